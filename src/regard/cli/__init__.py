@@ -1,0 +1,38 @@
+"""The command line: parses arguments and prints. Commands import what they need only when they run."""
+
+from typing import Annotated
+
+import typer
+
+import regard
+from regard.cli import audit
+from regard.cli.terminal import fail
+from regard.errors import RegardError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(audit.audit)
+app.command()(audit.explain)
+app.command()(audit.demo)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"regard {regard.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Find out whether an image model's explanations are true, and whether it looks where people look."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="regard")
+    except RegardError as error:
+        fail(str(error))
+    except OSError as error:
+        where = f" ({error.filename})" if error.filename else ""
+        fail(f"{error.strerror or error}{where}. Check the path, its permissions and the free disk space.")

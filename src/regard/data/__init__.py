@@ -1,0 +1,1 @@
+"""Image sets, maps, tables and result files. Nothing here imports torch."""

@@ -1,0 +1,112 @@
+"""Arrays as users hand them over: NumPy or torch, in memory or in .npy and .npz files."""
+
+import shutil
+import struct
+import tempfile
+import threading
+import weakref
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any, Literal
+
+import numpy as np
+from numpy.lib import format as npy
+
+from regard.errors import RegardError
+
+MAX_ARRAY_BYTES = 2**37
+
+
+def is_tensor(value: object) -> bool:
+    return hasattr(value, "detach")
+
+
+def to_numpy(value: Any) -> np.ndarray:
+    if is_tensor(value):
+        value = value.detach().cpu()
+        return (value.float() if "bfloat16" in str(value.dtype) else value).numpy()
+    return np.asarray(value)
+
+
+def is_channels_last(shape: tuple[int, ...]) -> bool:
+    """Whether one image's three axes are (H, W, C) rather than (C, H, W)."""
+    first, middle, last = shape
+    return last in (1, 3, 4) and first > 4 and middle != last
+
+
+def channels_first(image: np.ndarray) -> np.ndarray:
+    if image.ndim == 2:
+        return image[None]
+    return image.transpose(2, 0, 1) if is_channels_last(image.shape) else image
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except RegardError:
+        raise
+    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise RegardError(
+            f"{path.name} is not a whole NumPy file of numbers or text ({error}). Save it again with numpy.save or "
+            "numpy.savez. Object arrays are pickles, which regard never opens."
+        ) from error
+
+
+def npz_names(path: Path) -> list[str]:
+    with _reading(path), zipfile.ZipFile(path) as archive:
+        return [name.removesuffix(".npy") for name in archive.namelist()]
+
+
+class StoredArray:
+    """An array in a .npy file or a .npz member, read one row at a time."""
+
+    def __init__(self, path: Path, member: str | None = None) -> None:
+        self._lock = threading.Lock()
+        with _reading(path):
+            self._file = path.open("rb") if member is None else _open_member(path, f"{member}.npy")
+            weakref.finalize(self, self._file.close)
+            version = npy.read_magic(self._file)
+            read_header = npy.read_array_header_1_0 if version == (1, 0) else npy.read_array_header_2_0
+            self.shape, fortran, self.dtype = read_header(self._file)
+            if self.dtype.hasobject:
+                raise ValueError("it holds Python objects")
+            self._order: Literal["C", "F"] = "F" if fortran else "C"
+            self._offset = self._file.tell()
+            self._mapped()
+
+    def _mapped(self) -> np.ndarray:
+        # A mapping that outlived the read would keep every visited page resident.
+        with self._lock:
+            return np.memmap(self._file, self.dtype, "r", self._offset, self.shape, self._order)
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, index: Any) -> np.ndarray:
+        return np.array(self._mapped()[index])
+
+
+def _open_member(path: Path, name: str) -> IO[bytes]:
+    """A real file, positioned at the member's first byte."""
+    with zipfile.ZipFile(path) as archive:
+        entry = archive.getinfo(name)
+        if entry.file_size > MAX_ARRAY_BYTES:
+            raise RegardError(f"{path.name} holds an array over the limit of {MAX_ARRAY_BYTES >> 30} GiB. Split it.")
+        if entry.compress_type == zipfile.ZIP_STORED:
+            file = path.open("rb")
+            file.seek(entry.header_offset + 26)  # the lengths of the name and the extra field
+            file.seek(sum(struct.unpack("<HH", file.read(4))), 1)
+            return file
+        unpacked = tempfile.TemporaryFile()  # noqa: SIM115  (the StoredArray closes it)
+        with archive.open(entry) as packed:
+            shutil.copyfileobj(packed, unpacked)
+        unpacked.seek(0)
+        return unpacked

@@ -1,0 +1,106 @@
+"""A result folder: tables, arrays and pages, with result.json written last."""
+
+import json
+import math
+import os
+import platform
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from regard.data.files import write_text
+from regard.data.tables import write_table
+from regard.errors import RegardError, some_of
+
+FORMAT_VERSION = 1
+RESULT_FILE = "result.json"
+
+Progress = Callable[[int, int], None]  # called with the number done and the total
+
+
+def plain(value: Any) -> Any:
+    """Convert to what strict JSON can hold; NaN becomes null."""
+    if isinstance(value, pd.DataFrame):
+        return plain(value.to_dict("records"))
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, np.ndarray | np.generic):
+        return plain(value.tolist())
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    return None if value is pd.NA or (isinstance(value, float) and not math.isfinite(value)) else value
+
+
+def read_result(folder: Path, kind: str | None = None) -> dict[str, Any]:
+    path = folder / RESULT_FILE
+    if not path.is_file():
+        raise RegardError(f"{folder} has no {RESULT_FILE}, so it is no finished result. Run the command that makes it.")
+    try:
+        result = json.loads(path.read_text(encoding="utf-8"))
+        written_as, found = int(result["format_version"]), result["kind"]
+    except (ValueError, KeyError, TypeError) as error:
+        raise RegardError(f"{path} is damaged or was not written by regard. Choose another folder.") from error
+    if written_as > FORMAT_VERSION:
+        raise RegardError(f"{path} has format {written_as}, and this regard reads up to {FORMAT_VERSION}. Upgrade it.")
+    if kind not in (None, found):
+        raise RegardError(f"{folder} holds the result of `{found}`, not of `{kind}`. Choose another folder.")
+    return result
+
+
+class ResultFolder:
+    """Keeps track of what a command writes, so that overwriting removes those files and no others."""
+
+    def __init__(self, path: str | os.PathLike[str], kind: str) -> None:
+        self.path, self.kind = Path(path).expanduser(), kind
+        self._files: dict[str, None] = {}
+        if self.path.exists() and not self.path.is_dir():
+            raise RegardError(f"{self.path} is a file. Name a folder for the output.")
+
+    def claim(self, *, overwrite: bool, names: Iterable[str] = ()) -> None:
+        """Refuse, unless asked to overwrite, if the folder holds a result or any of the files in `names`."""
+        taken = [name for name in (RESULT_FILE, *names) if (self.path / name).exists()]
+        if taken and not overwrite:
+            raise RegardError(
+                f"{self.path} already holds {some_of(taken)}. Choose another output folder, or pass --overwrite."
+            )
+        if RESULT_FILE in taken:
+            read_result(self.path, self.kind)
+
+    def clear(self) -> None:
+        """Remove the earlier result. Call this after the inputs are checked, so that a typo loses nothing."""
+        if not (self.path / RESULT_FILE).exists():
+            return
+        earlier = read_result(self.path, self.kind).get("files", [])
+        (self.path / RESULT_FILE).unlink()
+        for name in earlier:
+            if (self.path / name).resolve().is_relative_to(self.path.resolve()):
+                (self.path / name).unlink(missing_ok=True)
+
+    def file(self, name: str) -> Path:
+        """The path for a file of this result. `name` may hold an image id, so it is kept inside the folder."""
+        if Path(name).is_absolute() or ".." in Path(name).parts:
+            raise RegardError(f"{name!r} would be written outside {self.path}. Name images by a relative path.")
+        self._files[name] = None
+        (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+        return self.path / name
+
+    def write_table(self, name: str, frame: pd.DataFrame) -> None:
+        write_table(frame, self.file(name))
+
+    def finish(self, **content: Any) -> dict[str, Any]:
+        """Write result.json, which marks everything before it as whole."""
+        used = [
+            name
+            for name in ("regard", "numpy", "numba", "torch", "timm", "captum", "transformers")
+            if name in sys.modules
+        ]
+        versions = {"python": platform.python_version(), **{name: version(name) for name in used}}
+        header = {"format_version": FORMAT_VERSION, "kind": self.kind}
+        result = plain({**header, **content, "versions": versions, "files": list(self._files)})
+        write_text(self.path / RESULT_FILE, json.dumps(result, indent=2, ensure_ascii=False) + "\n")
+        return result

@@ -1,0 +1,1 @@
+"""ROAD: scores maps without knowing how they were made."""

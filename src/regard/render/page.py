@@ -1,0 +1,50 @@
+"""The one page shell: self-contained HTML with no script, in which all text is escaped."""
+
+import base64
+import io
+import warnings
+from typing import Any
+
+import matplotlib
+import pandas as pd
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from matplotlib.figure import Figure
+from PIL import Image
+
+from regard.render.plots import STYLE
+
+_THUMBNAIL_SIDE = 256
+
+
+def data_uri(image: Figure | Image.Image) -> str:
+    buffer = io.BytesIO()
+    if isinstance(image, Figure):
+        with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing")
+            image.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})
+        kind = "svg+xml"
+    else:
+        scale = _THUMBNAIL_SIDE / max(image.size)
+        size = (max(1, round(image.width * scale)), max(1, round(image.height * scale)))
+        image = image.resize(size, Image.Resampling.NEAREST if scale > 2 else Image.Resampling.LANCZOS)
+        image.save(buffer, "JPEG", quality=85)
+        kind = "jpeg"
+    return f"data:image/{kind};base64,{base64.b64encode(buffer.getvalue()).decode()}"
+
+
+def number(value: Any, digits: int = 2) -> str:
+    return "\N{EN DASH}" if pd.isna(value) else f"{value:z.{digits}f}".replace("-", "\N{MINUS SIGN}")
+
+
+def percent(value: Any) -> str:
+    return number(value) if pd.isna(value) else f"{value:.0%}"
+
+
+def render_page(package: str, template: str, **context: Any) -> str:
+    """Fill a template from `package`'s templates folder. It may extend page.html."""
+    loader = ChoiceLoader([PackageLoader(package), PackageLoader("regard.render")])
+    environment = Environment(
+        loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters.update(data_uri=data_uri, number=number, percent=percent)
+    return environment.get_template(template).render(context)

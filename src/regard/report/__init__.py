@@ -1,0 +1,1 @@
+"""Lays out the tables and figures of results as pages."""

@@ -1,0 +1,1 @@
+"""Plain functions that join features and write result folders."""
