@@ -24,7 +24,7 @@ def import_extra(module: str, extra: str) -> ModuleType:
         return import_module(module)
     except ImportError as error:
         raise RegardError(
-            f'This needs {module}, which did not import ({error}). In a checkout of regard, run: pip install ".[{extra}]"'
+            f'This needs {module}, which did not import ({error}). In the checkout, run: pip install ".[{extra}]"'
         ) from error
 
 

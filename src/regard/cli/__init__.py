@@ -5,14 +5,15 @@ from typing import Annotated
 import typer
 
 import regard
-from regard.cli import audit
+from regard.cli import audit, explain, gaze
 from regard.cli.terminal import fail
 from regard.errors import RegardError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(audit.audit)
-app.command()(audit.explain)
+app.command()(explain.explain)
 app.command()(audit.demo)
+app.add_typer(gaze.app, name="gaze")
 
 
 def _print_version(asked: bool) -> None:

@@ -1,5 +1,6 @@
 """Options that mean the same thing in every command."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -41,3 +42,22 @@ def named_paths(entries: list[str] | None) -> dict[str, Path]:
             raise RegardError(f"--maps {entry!r} needs a name of its own and a path, as in --maps mine=maps.npz.")
         named[name] = Path(path)
     return named
+
+
+def seconds(text: str | None) -> float | None:
+    if text is None:
+        return None
+    found = re.fullmatch(r"(\d+\.?\d*|\.\d+) *(s|sec|m|min|h)?", text.strip().lower())
+    if not found:
+        raise RegardError(f"--time-limit takes seconds, or a time such as 90s, 10m or 2h, not {text!r}.")
+    return float(found[1]) * {"s": 1, "m": 60, "h": 3600}[(found[2] or "s")[0]]
+
+
+def sides(text: str | None, option: str) -> int | tuple[int, int] | None:
+    """224, or WIDTHxHEIGHT as (height, width)."""
+    if text is None:
+        return None
+    found = re.fullmatch(r"(\d+)(?:[x\N{MULTIPLICATION SIGN}](\d+))?", text.replace(" ", "").lower())
+    if not found:
+        raise RegardError(f"{option} takes pixels, as in 224 or 320x240 (width x height), not {text!r}.")
+    return int(found[1]) if found[2] is None else (int(found[2]), int(found[1]))

@@ -9,6 +9,8 @@ from typing import NoReturn
 from rich.console import Console
 from rich.text import Text
 
+INTERRUPTED = 130  # the exit status of a command stopped by Ctrl-C
+
 
 def _text(message: object, style: str = "") -> Text:
     return Text(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", str(message)), style)

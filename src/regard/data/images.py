@@ -1,10 +1,9 @@
 """A set of images that are read one at a time."""
 
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +18,8 @@ from regard.data.seeds import digest
 from regard.errors import RegardError, UnreadableImageError, check_choice
 
 Label = int | str
+
+WHITE_LEVELS = {"uint8": 255.0, "uint16": 65535.0}
 
 # Imputation noise and bicubic overshoot leave [0, 1] a little; normalized or 0-255 values leave it by far more.
 _UNIT_SLACK = 0.25
@@ -82,6 +83,7 @@ class ImageSet:
     splits: Sequence[str] | None = None
     aliases: Mapping[str, str] = field(default_factory=dict)
     photos: bool = False  # whether arrays go through the model's resize and crop, as files always do
+    numbered: bool = False  # whether the ids are mere positions
     parent: "ImageSet | None" = None
 
     def __len__(self) -> int:
@@ -117,7 +119,9 @@ class ImageSet:
         return self.subset(position for position, split in enumerate(self.splits) if split == split_name(name))
 
     def with_labels(self, labels: Any) -> "ImageSet":
-        """Replace the labels with class indices or names, one for each image, or drop them with False."""
+        """Replace the labels with a class index or name for each image, or drop them with False. None keeps them."""
+        if labels is None:
+            return self
         if labels is False:
             return replace(self, labels=[None] * len(self), class_names=None)
         return replace(self, labels=as_labels(labels, len(self)), class_names=None)
@@ -133,7 +137,7 @@ class ImageSet:
         except UnreadableImageError as error:
             raise self._unreadable(index, error) from error
 
-    def load(self, index: int, spec: InputSpec = InputSpec()) -> Sample:  # noqa: B008  (frozen)
+    def load(self, index: int, spec: InputSpec = InputSpec()) -> Sample:
         try:
             source, label = self.fetch(index)
             label = label if self.labels is None else self.labels[index]
@@ -150,17 +154,35 @@ class ImageSet:
         window = spec.framing.window(shape) if spec.framing and framed else WHOLE
         return Sample(index, self.ids[index], pixels, span, shape, window, label)
 
-    def batches(self, spec: InputSpec, size: Callable[[Shape], int]) -> Iterator[list[Sample]]:
-        """Every image in order, in batches of one shape. Files are decoded on several threads."""
-        if not len(self):
-            return
-        step = size(self.load(0, spec).shape)
-        with ThreadPoolExecutor(4) as pool:
-            # A user's Dataset may not be thread-safe.
-            each: Any = pool.map if isinstance(self.fetch(0)[0], Path) else map
-            for start in range(0, len(self), step):
-                positions = range(start, min(start + step, len(self)))
-                yield from same_shape_runs(each(lambda position: self.load(position, spec), positions))
+    def batches(
+        self, spec: InputSpec, size: Callable[[Shape], int], skipped: dict[str, str], order: Iterable[int] | None = None
+    ) -> Iterator[list[Sample]]:
+        """The images in batches of one shape. Unreadable ones go into `skipped`, with the reason."""
+
+        def attempt(position: int) -> Sample | None:
+            try:
+                return self.load(position, spec)
+            except UnreadableImageError as error:
+                skipped[self.ids[position]] = str(error)
+                return None
+
+        batch: list[Sample] = []
+        for sample in filter(None, map(attempt, range(len(self)) if order is None else order)):
+            if batch and batch[0].pixels.shape != sample.pixels.shape:
+                yield batch
+                batch = []
+            batch.append(sample)
+            if len(batch) >= size(sample.shape):
+                yield batch
+                batch = []
+        if batch:
+            yield batch
+        if len(skipped) == len(self):
+            raise RegardError(f"No image in {self.name} can be read. {next(iter(skipped.values()))}")
+
+    def first(self, spec: InputSpec) -> Sample:
+        """The first image that can be read."""
+        return next(self.batches(spec, lambda _: 1, {}))[0]
 
     def _checked(self, index: int, array: np.ndarray) -> np.ndarray:
         if array.ndim not in (2, 3) or not array.size or array.dtype.kind not in "biuf":
@@ -169,7 +191,7 @@ class ImageSet:
                 "Give numbers shaped (C, H, W), (H, W, C) or (H, W) for each image."
             )
         if not np.isfinite(array).all():
-            raise UnreadableImageError("it holds NaN or infinite values")
+            raise RegardError(f"Image {self.ids[index]!r} holds NaN or infinite values. Repair it or leave it out.")
         return channels_first(array)
 
     def _unreadable(self, index: int, error: Exception) -> UnreadableImageError:
@@ -177,8 +199,9 @@ class ImageSet:
         return UnreadableImageError(f"Image {self.ids[index]!r} cannot be read: {reason}. Replace or remove it.")
 
 
-def same_shape_runs(samples: Iterable[Sample]) -> Iterator[list[Sample]]:
-    return (list(run) for _, run in groupby(samples, key=lambda sample: sample.pixels.shape))
+def warn_of_skipped(skipped: Mapping[str, str]) -> None:
+    if skipped:
+        warnings.warn(f"Left out {len(skipped):,} of the images. {' '.join(list(skipped.values())[:5])}", stacklevel=3)
 
 
 def as_labels(labels: Any, count: int) -> list[Label | None]:
@@ -207,7 +230,7 @@ def _from_photo(image: Image.Image, spec: InputSpec) -> np.ndarray:
 
 
 def _from_array(array: np.ndarray, spec: InputSpec, photos: bool, name: str) -> tuple[np.ndarray, float]:
-    white = {"uint8": 255.0, "uint16": 65535.0}.get(array.dtype.name)
+    white = WHITE_LEVELS.get(array.dtype.name)
     pixels = np.array(array, np.float32, order="C")
     low, high = float(pixels.min()), float(pixels.max())
     if not spec.unit:

@@ -48,6 +48,6 @@ class KeyIndex:
         found = next(filter(None, candidates), None)
         if found and len(found) > 1:
             raise RegardError(
-                f"{key!r} could mean any of {some_of(sorted(found))}. Name the image by its path below the image folder."
+                f"{key!r} could mean any of {some_of(sorted(found))}. Name it by its path below the image folder."
             )
         return next(iter(found)) if found else None

@@ -168,9 +168,12 @@ def _from_stack(stack: Any, name: str) -> ImageSet:
     shape = tuple(stack.shape)
     if len(shape) not in (3, 4) or (len(shape) == 3 and shape[2] == 3):
         raise RegardError(
-            f"Images must be shaped (N, C, H, W), (N, H, W, C) or (N, H, W), not {shape}. For one image, pass image[None]."
+            f"Images must be shaped (N, C, H, W), (N, H, W, C) or (N, H, W), not {shape}. "
+            "For one image, pass image[None]."
         )
-    return ImageSet(_numbered(shape[0]), lambda position: (stack[position], None), name, [None] * shape[0])
+    return ImageSet(
+        _numbered(shape[0]), lambda position: (stack[position], None), name, [None] * shape[0], numbered=True
+    )
 
 
 def _from_memory(source: Any) -> ImageSet:
@@ -207,7 +210,8 @@ def _from_dataset(dataset: Any) -> ImageSet:
     classes = None if getattr(named, "target_transform", None) else getattr(named, "classes", None)
     # torchvision's ImageNet lists synonyms for each class.
     names = None if classes is None else [", ".join(c) if isinstance(c, tuple) else str(c) for c in classes]
-    ids = _numbered(len(dataset))
-    if hasattr(dataset, "class_to_idx") and len(getattr(dataset, "samples", ())) == len(ids):
+    images = ImageSet(_numbered(len(dataset)), fetch, type(dataset).__name__, class_names=names, numbered=True)
+    if hasattr(dataset, "class_to_idx") and len(getattr(dataset, "samples", ())) == len(images):  # an ImageFolder
         ids = [Path(os.path.relpath(file, dataset.root)).as_posix() for file, _ in dataset.samples]
-    return ImageSet(ids, fetch, type(dataset).__name__, class_names=names)
+        return replace(images, ids=ids, numbered=False)
+    return images

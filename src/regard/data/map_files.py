@@ -122,8 +122,9 @@ class MapsWriter:
         self._ids.append(image)
         self._targets += [] if target is None else [target]
 
-    def save(self) -> None:
-        count = len(self._ids)
+    def save(self, count: int) -> None:
+        """Save the first `count` maps: an interruption may have left part of one more."""
+        del self._shapes[count:], self._ids[count:], self._targets[count:]
         if len(set(self._shapes)) == 1:
             members = {"maps": ((count, *self._shapes[0]), self._shapes)}
         else:

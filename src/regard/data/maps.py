@@ -103,12 +103,13 @@ class Maps:
 
     def locate(self, images: ImageSet) -> np.ndarray:
         """For each image, the position of its map, or -1 if it has none."""
-        if self.ids is None:
+        if self.ids is None or (images.numbered and images.parent is None):
             if len(self) != len(images):
                 raise RegardError(
                     f"There are {len(self):,} maps for {len(images):,} images. Give one for each image, in order."
                 )
-            return np.arange(len(self))
+            if self.ids is None or set(self.ids) != set(images.ids):
+                return np.arange(len(self))
         positions = np.full(len(images), -1)
         for position, key in enumerate(self.ids):
             if (image := images.find(key)) is None:

@@ -1,6 +1,7 @@
 """Random streams that depend on the seed and the content alone, never on batching or order."""
 
 import hashlib
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -20,3 +21,8 @@ def digest(*parts: object) -> str:
 
 def stream(seed: int, *parts: object) -> np.random.Generator:
     return np.random.default_rng(int(digest(int(seed), *parts), 16))
+
+
+def shuffled(ids: Sequence[str], seed: int) -> list[int]:
+    """Positions in a seeded random order, which adding or removing an image does not disturb."""
+    return sorted(range(len(ids)), key=lambda position: digest(int(seed), ids[position]))

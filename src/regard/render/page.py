@@ -3,7 +3,9 @@
 import base64
 import io
 import warnings
-from typing import Any
+from collections.abc import Iterable
+from html import escape
+from typing import Any, NamedTuple
 
 import matplotlib
 import pandas as pd
@@ -14,6 +16,19 @@ from PIL import Image
 from regard.render.plots import STYLE
 
 _THUMBNAIL_SIDE = 256
+
+
+class Tile(NamedTuple):
+    picture: Image.Image
+    caption: str
+
+
+class Example(NamedTuple):
+    """One case in a gallery."""
+
+    title: str
+    about: str
+    rows: list[list[Tile]]
 
 
 def data_uri(image: Figure | Image.Image) -> str:
@@ -48,3 +63,9 @@ def render_page(package: str, template: str, **context: Any) -> str:
     )
     environment.filters.update(data_uri=data_uri, number=number, percent=percent)
     return environment.get_template(template).render(context)
+
+
+def notebook_view(sentences: Iterable[str], drawing: Figure, table: pd.DataFrame) -> str:
+    """A result as a notebook cell shows it."""
+    text = "".join(f"<p>{escape(sentence)}</p>" for sentence in sentences)
+    return f'{text}<img alt="Ranked intervals" src="{data_uri(drawing)}">{table.to_html(float_format="%.3f")}'

@@ -1,0 +1,92 @@
+"""The options that name a model, its images and the methods that explain it."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from regard.cli.options import numbers, sides, words
+from regard.errors import RegardError
+
+
+def in_panel(panel: str, help: str, *names: str, **options: Any) -> Any:
+    return typer.Option(*names, help=help, rich_help_panel=panel, **options)
+
+
+_MODEL, _METHODS = "Model and images", "Explanations"
+
+Model = Annotated[
+    str, typer.Argument(metavar="MODEL", help="A timm or Hugging Face name, a model's folder, or file.py:function.")
+]
+Images = Annotated[Path, typer.Argument(metavar="IMAGES", help="A folder, a CSV manifest or a .npz file.")]
+Mean = Annotated[str | None, in_panel(_MODEL, "A bare module's normalization, as in 0.485,0.456,0.406.")]
+Std = Annotated[str | None, in_panel(_MODEL, "Goes with --mean, as in 0.229,0.224,0.225.")]
+Size = Annotated[str | None, in_panel(_MODEL, "A bare module's input size: 224, or WIDTHxHEIGHT.")]
+Resize = Annotated[str | None, in_panel(_MODEL, "The shorter side before the center crop; WIDTHxHEIGHT stretches.")]
+Classes = Annotated[
+    str | None, in_panel(_MODEL, "Class names in output order: a,b,c, or a file with one on each line.")
+]
+Split = Annotated[str | None, in_panel(_MODEL, "Use only this split, such as test.")]
+NoLabels = Annotated[bool, in_panel(_MODEL, "Ignore the images' labels.", "--no-labels")]
+Device = Annotated[str, in_panel(_MODEL, "auto, cpu, cuda or mps.")]
+BatchSize = Annotated[int | None, in_panel(_MODEL, "The most images that the model sees at once.")]
+
+Methods = Annotated[
+    str | None,
+    typer.Option(
+        help="cam, gradcam, ixg, ig, gb, occlusion, each also with -sg, -sq or -var; NAME=file.py:function for your "
+        "own; or none. By default gradcam,ixg,ig,gb."
+    ),
+]
+Limit = Annotated[int | None, typer.Option(help="Stop at this many images, chosen at random.")]
+Target = Annotated[str | None, in_panel(_METHODS, "The class to explain: predicted (the default), label, or an index.")]
+Steps = Annotated[int, in_panel(_METHODS, "Steps of integrated gradients.")]
+Samples = Annotated[int | None, in_panel(_METHODS, "Noisy passes of an ensemble. By default 15.")]
+SampleNoise = Annotated[
+    float | None, in_panel(_METHODS, "Their noise, in normalized units. By default 15% of the range.")
+]
+Layer = Annotated[str | None, in_panel(_METHODS, "The layer for cam and gradcam. By default it is found.")]
+Channels = Annotated[str, in_panel(_METHODS, "sum adds channels with their sign; abs adds absolute values.")]
+Preset = Annotated[str | None, in_panel(_METHODS, "paper: the ROAD paper's settings, explaining the true label.")]
+
+
+def open_model(
+    source: str,
+    mean: str | None,
+    std: str | None,
+    size: str | None,
+    resize: str | None,
+    classes: str | None,
+    device: str,
+) -> Any:
+    given: dict[str, Any] = {
+        "mean": None if mean is None else numbers(mean, "--mean"),
+        "std": None if std is None else numbers(std, "--std"),
+        "size": sides(size, "--size"),
+        "resize": sides(resize, "--resize"),
+        "classes": None if classes is None else _class_names(classes),
+    }
+    from regard.nn.loading import load_model
+
+    return load_model(source, device=device, **given)
+
+
+def _class_names(text: str) -> list[str]:
+    if "," in text:
+        return words(text)
+    if not Path(text).is_file():
+        raise RegardError(f"There is no file {text!r}. --classes takes a,b,c or a file with one name on each line.")
+    from regard.data.labels import read_class_names
+
+    return read_class_names(Path(text))
+
+
+def method_list(text: str | None) -> list[Any] | None:
+    if text is None:
+        return None
+    entries = [word.partition("=") for word in words(text) if word.lower() != "none"]
+    return [{name.strip(): code.strip()} if equals else name for name, equals, code in entries]
+
+
+def target_class(text: str | None) -> str | int | None:
+    return int(text) if text and text.isdecimal() else text

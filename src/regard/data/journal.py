@@ -1,0 +1,79 @@
+"""An append-only file of finished work, from which a stopped run continues."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from regard.data.files import write_text
+from regard.data.results import FORMAT_VERSION, plain
+from regard.errors import RegardError
+
+JOURNAL_FILE = "records.jsonl"
+START_OVER = "Choose another output folder, or pass --overwrite to start again."
+
+
+@contextmanager
+def sole_writer(folder: Path) -> Iterator[None]:
+    is_new = not folder.exists()
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / ".lock")
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        raise RegardError(f"Another run is writing to {folder}. Wait for it, or choose another folder.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+        if is_new and not any(path.name != ".lock" for path in folder.iterdir()):
+            (folder / ".lock").unlink(missing_ok=True)
+            folder.rmdir()
+
+
+class Journal:
+    """One JSON object on each line. The first holds the fingerprint of the run, and each other one a record."""
+
+    def __init__(self, folder: Path) -> None:
+        self.path = folder / JOURNAL_FILE
+        self._whole_bytes = 0
+
+    def _lines(self) -> Iterator[dict[str, Any]]:
+        self._whole_bytes = 0
+        with self.path.open("rb") as file:
+            for number, line in enumerate(file, 1):
+                if not line.endswith(b"\n"):  # a kill or a full disk cut it short
+                    return
+                try:
+                    entry = json.loads(line)
+                except ValueError:
+                    raise RegardError(f"Line {number} of {self.path} is damaged. {START_OVER}") from None
+                self._whole_bytes += len(line)
+                yield entry
+
+    def records(self, fingerprint: Mapping[str, Any] | None = None) -> Iterator[dict[str, Any]]:
+        """The finished records. With a fingerprint, refuses those of a different run."""
+        lines = self._lines()
+        header = next(lines, {})
+        if header.get("format_version", 0) > FORMAT_VERSION:
+            raise RegardError(f"{self.path} was written by a newer regard. Upgrade to read it.")
+        earlier = header.get("fingerprint", {})
+        if changed := [key for key, value in plain(fingerprint or {}).items() if earlier.get(key) != value]:
+            raise RegardError(f"{self.path.parent} holds a run that differs in: {', '.join(changed)}. {START_OVER}")
+        yield from lines
+
+    def start(self, fingerprint: Mapping[str, Any]) -> None:
+        write_text(self.path, json.dumps({"format_version": FORMAT_VERSION, "fingerprint": plain(fingerprint)}) + "\n")
+        self._whole_bytes = self.path.stat().st_size
+
+    def append(self, records: Sequence[Mapping[str, Any]]) -> None:
+        """Add after the last whole line that `records` or `start` saw."""
+        lines = "".join(json.dumps(plain(record), separators=(",", ":")) + "\n" for record in records).encode()
+        with self.path.open("r+b") as file:
+            file.truncate(self._whole_bytes)
+            file.seek(self._whole_bytes)
+            file.write(lines)
+        self._whole_bytes += len(lines)

@@ -1,0 +1,130 @@
+"""Matches an image set's labels to a model's outputs, or refuses."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from regard.data.images import ImageSet, Label
+from regard.errors import RegardError, some_of
+
+_REMEDY = (
+    "Give the model's class names in output order (--classes, or classes= in Python), "
+    "or use its own predictions instead (--no-labels, or labels=False)."
+)
+_WNID = re.compile(r"n\d{8}")
+
+
+def _fold(name: str) -> str:
+    name = re.sub(r"^\d+\.(?=\D)", "", unicodedata.normalize("NFC", name).casefold())  # CUB's "001.Name"
+    return re.sub(r"[\s_\-']+", " ", name).strip()
+
+
+def wnid_in(name: object) -> str | None:
+    found = _WNID.match(str(name).lower())
+    return found[0] if found else None
+
+
+class LabelMatcher:
+    """Turns a label into the index of a model output.
+
+    Args:
+        outputs: how many classes the model tells apart.
+        names: the model's class names, each perhaps a list of synonyms such as "tench, Tinca tinca".
+        wnids: the WordNet id of each output, for ImageNet models.
+    """
+
+    def __init__(
+        self, images: ImageSet, outputs: int, names: Sequence[str] | None, wnids: Sequence[str] | None
+    ) -> None:
+        self._images, self._outputs, self._names = images, outputs, names
+        self._wnids = {wnid: output for output, wnid in enumerate(wnids or ())}
+        # The name as it stands wins over its loose spelling, and that over a first synonym, and that over any synonym.
+        self._tiers: list[dict[str, set[int]]] = [defaultdict(set) for _ in range(3)]
+        for output, name in enumerate(names or ()):
+            synonyms = name.split(",")
+            for tier, spellings in zip(self._tiers, ([name], synonyms[:1], synonyms), strict=True):
+                for spelling in spellings:
+                    tier[_fold(spelling)].add(output)
+        self._matched: dict[Label, int] = {}
+        self._check_all()
+
+    def _check_all(self) -> None:
+        images = self._images
+        labels = dict.fromkeys(images.labels or ())
+        if None in labels and len(labels) > 1:
+            bare = [image for image, label in zip(images.ids, images.labels or (), strict=True) if label is None]
+            raise RegardError(
+                f"Some images have a label and others none: {some_of(bare)}. Label or remove them, "
+                "or use the model's own predictions (--no-labels, or labels=False)."
+            )
+        numbers = [label for label in labels if isinstance(label, str) and label.isdecimal()]
+        if not self._names and len({len(number) for number in numbers}) > 1:
+            raise RegardError(
+                f"The class folders {some_of(numbers)} sort one way as text and another as numbers, so their order in "
+                f"the model is unknown. {_REMEDY}"
+            )
+        for label in labels:
+            self(label)
+
+    def __call__(self, label: Label | None) -> int | None:
+        if label is not None and label not in self._matched:
+            output = self._by_name(label) if isinstance(label, str) else self._by_number(label)
+            if not 0 <= output < self._outputs:
+                raise RegardError(
+                    f"The label {label!r} is not one of the model's outputs, 0 to {self._outputs - 1}. {_REMEDY}"
+                )
+            self._matched[label] = output
+        return None if label is None else self._matched[label]
+
+    def _by_number(self, label: int) -> int:
+        meanings = self._images.class_names
+        if meanings is None:
+            # A model whose classes are named by numbers, such as "1" to "5", is asked by name.
+            named_by_numbers = self._names and all(name.isdecimal() for name in self._names)
+            return self._by_name(str(label)) if named_by_numbers else label
+        if not 0 <= label < len(meanings):
+            raise RegardError(
+                f"The label {label} is outside the {len(meanings)} classes of {self._images.name}. Fix it."
+            )
+        if self._names or wnid_in(meanings[label]) in self._wnids:
+            return self._by_name(meanings[label])
+        if len(meanings) != self._outputs:
+            raise RegardError(
+                f"{self._images.name} has {len(meanings)} classes and the model {self._outputs} unnamed ones. {_REMEDY}"
+            )
+        return label
+
+    def _by_name(self, label: str) -> int:
+        if (wnid := wnid_in(label)) in self._wnids:
+            return self._wnids[wnid]
+        if not self._names:
+            if label.isdecimal():
+                return int(label)
+            raise RegardError(f"The model does not name its classes, so {label!r} cannot be matched to one. {_REMEDY}")
+        if self._names.count(label) == 1:
+            return self._names.index(label)
+        found = next(filter(None, (tier.get(_fold(label)) for tier in self._tiers)), set())
+        if not found and label.isdecimal():
+            found = {at for at, name in enumerate(self._names) if name.isdecimal() and int(name) == int(label)}
+        if len(found) > 1:
+            options = some_of(f"{output}: {self._names[output]}" for output in sorted(found))
+            raise RegardError(f"The label {label!r} could mean {options}. Use the full name or the WordNet id.")
+        if not found:
+            raise RegardError(
+                f"The label {label!r} is not one of the model's classes ({some_of(self._names)}). {_REMEDY}"
+            )
+        return next(iter(found))
+
+
+def read_class_names(path: Path) -> list[str]:
+    """One name on each line, in output order. Lines may be numbered in order, as in CUB's classes.txt."""
+    try:
+        names = [line.strip() for line in path.read_text(encoding="utf-8-sig").splitlines() if line.strip()]
+    except UnicodeDecodeError as error:
+        raise RegardError(f"{path.name} is not UTF-8 text. Save it again as UTF-8.") from error
+    numbered = [found for name in names if (found := re.fullmatch(r"(\d+)[\s:,;]+(\S.*)", name))]
+    numbers = [int(found[1]) for found in numbered]
+    in_order = numbers in (list(range(len(names))), list(range(1, len(names) + 1)))
+    return [found[2] for found in numbered] if in_order else names

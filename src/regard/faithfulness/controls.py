@@ -1,0 +1,24 @@
+"""Maps that never saw the model. An explanation must beat them all to say anything about it."""
+
+import numpy as np
+from scipy.ndimage import sobel
+
+from regard.data.framing import resample
+from regard.data.images import Sample
+from regard.data.seeds import stream
+
+CONTROLS = ("random", "smooth-random", "center", "edges")
+_BLOB_GRID = (7, 7)  # as coarse as a CNN's Grad-CAM at 224 px
+
+
+def control_maps(sample: Sample, seed: int) -> dict[str, np.ndarray]:
+    random = stream(seed, sample.key, "controls")
+    height, width = sample.shape
+    down, across = (np.arange(side, dtype=np.float32) - np.float32(side - 1) / 2 for side in sample.shape)
+    grey = sample.pixels.mean(axis=0)
+    return {
+        "random": random.random((height, width), np.float32),
+        "smooth-random": resample(random.standard_normal(_BLOB_GRID, np.float32), sample.shape),
+        "center": -np.hypot(down[:, None], across),
+        "edges": np.hypot(sobel(grey, 0), sobel(grey, 1)),
+    }

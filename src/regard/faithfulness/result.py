@@ -1,0 +1,208 @@
+"""`RoadResult`: the tables of a ROAD evaluation."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from itertools import combinations
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from regard.faithfulness import verdict
+from regard.faithfulness.controls import CONTROLS
+from regard.faithfulness.records import ImageScores
+from regard.faithfulness.settings import RoadSettings, mirrored
+from regard.stats.intervals import estimate_mean, paired_comparisons
+from regard.stats.ranks import spearman
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_FEWEST_TO_RANK = 3
+
+
+def gap_weights(settings: RoadSettings) -> dict[str, np.ndarray]:
+    """For each order, the weights that average its cuts over the fractions that both orders share."""
+    return {
+        order: np.array([cut == order and p in settings.fractions for cut, p in settings.cuts])
+        / len(settings.fractions)
+        for order in ("morf", "lerf")
+    }
+
+
+def gaps_of(values: np.ndarray, settings: RoadSettings) -> np.ndarray:
+    """LeRF minus MoRF along the last axis, which runs over the cuts."""
+    weights = gap_weights(settings)
+    return values @ weights["lerf"] - values @ weights["morf"]
+
+
+class RoadResult:
+    """Every score of every image, and the tables, verdict and figures that follow from them."""
+
+    def __init__(
+        self,
+        records: Sequence[ImageScores],
+        names: Sequence[str],
+        settings: RoadSettings,
+        class_names: Sequence[str] | None = None,
+        skipped: Mapping[str, str] | None = None,
+    ) -> None:
+        self.records, self.names, self.settings = list(records), list(names), settings
+        self.class_names, self.skipped = class_names, dict(skipped or {})
+        self.controls = list(CONTROLS) if settings.controls else []
+        self.methods = [name for name in names if name not in self.controls]
+        self.labelled = all(record.label is not None for record in records)
+        self.groups = None if records[0].group is None else np.array([record.group for record in records])
+
+    def _stacked(self, field: str) -> np.ndarray:
+        return np.array([getattr(record, field) for record in self.records])
+
+    def class_name(self, index: int) -> str:
+        named = self.class_names is not None and index < len(self.class_names)
+        return self.class_names[index].split(",")[0] if named and self.class_names else str(index)
+
+    def _long(self, *levels: Sequence[Any], names: list[str]) -> pd.DataFrame:
+        return pd.MultiIndex.from_product([self.names, self.gaps.index, *levels], names=names).to_frame(index=False)
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        """A row for each method, image, order and fraction: the explained class's probability, and `correct`."""
+        frame = self._long(range(len(self.settings.cuts)), names=["method", "image", "cut"])
+        cuts = pd.DataFrame(self.settings.cuts, columns=["order", "fraction"]).take(frame.pop("cut"))
+        values = {field: self._stacked(field).swapaxes(0, 1).ravel() for field in ("probability", "correct")}
+        return frame.join(cuts.reset_index(drop=True)).assign(**values)
+
+    @cached_property
+    def gaps(self) -> pd.DataFrame:
+        """The gap of each image (rows) and method (columns)."""
+        images = pd.Index([record.image for record in self.records], name="image")
+        return pd.DataFrame(gaps_of(self._stacked("probability"), self.settings), images, self.names)
+
+    @cached_property
+    def maps(self) -> pd.DataFrame:
+        """A row for each method and image: the class explained, its probability before removal, and the gap."""
+        columns = {"target": "target", "probability": "whole", "constant": "constant"}
+        values = {column: self._stacked(field).T.ravel() for column, field in columns.items()}
+        return self._long(names=["method", "image"]).assign(**values, gap=self.gaps.to_numpy().T.ravel())
+
+    @cached_property
+    def images(self) -> pd.DataFrame:
+        """A row for each image: the model's prediction before any removal, and the label and group if known."""
+        frame = pd.DataFrame({field: self._stacked(field) for field in ("predicted", "confidence")}, self.gaps.index)
+        frame.insert(1, "predicted_name", frame["predicted"].map(self.class_name))
+        if self.labelled:
+            frame["label"] = self._stacked("label")
+            frame["label_name"] = frame["label"].map(self.class_name)
+            frame["right"] = frame["label"] == frame["predicted"]
+        return frame if self.groups is None else frame.assign(group=self.groups)
+
+    @cached_property
+    def comparisons(self) -> pd.DataFrame:
+        """Paired differences in gap between each method and every other method and control, under Holm's correction."""
+        ranked = sorted(self.methods, key=lambda name: -self.gaps[name].mean())
+        pairs = [*combinations(ranked, 2), *((method, control) for method in ranked for control in self.controls)]
+        return paired_comparisons(self.gaps, pairs, self.groups)
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """A row for each method and control, best first: the gap with its 95% interval, and more."""
+        estimates = [estimate_mean(self.gaps[name], self.groups)[:3] for name in self.names]
+        frame = pd.DataFrame(estimates, pd.Index(self.names, name="method"), ["gap", "low", "high"])
+        for order, weights in gap_weights(self.settings).items():
+            frame[order] = self._stacked("probability").mean(axis=0, dtype=float) @ weights
+        frame["accuracy_gap"] = gaps_of(self._stacked("correct").mean(axis=0), self.settings)
+        frame["control"] = frame.index.isin(self.controls)
+        wins = self.comparisons.query("distinct and difference > 0")
+        beaten = wins[wins["against"].isin(self.controls)]["method"].value_counts()
+        frame["beats_controls"] = frame.index.isin(beaten.index[beaten == len(self.controls)])
+        frame["constant_maps"] = self._stacked("constant").sum(axis=0)
+        frame["images"] = len(self.records)
+        return frame.sort_values("gap", ascending=False, kind="stable")
+
+    @cached_property
+    def curves(self) -> pd.DataFrame:
+        """The mean probability and accuracy for each method, order and fraction."""
+        means = [self._stacked(field).mean(axis=0, dtype=float).ravel() for field in ("probability", "correct")]
+        places = pd.DataFrame([(n, *cut) for n in self.names for cut in self.settings.cuts])
+        return places.set_axis(["method", "order", "fraction"], axis=1).assign(probability=means[0], accuracy=means[1])
+
+    def _broken_down(self, column: str, values: pd.Series) -> pd.DataFrame:
+        rows, gaps = [], self.gaps.to_numpy()
+        for value, at in values.groupby(values).indices.items():
+            groups = None if self.groups is None else self.groups[at]
+            rows += [
+                (name, value, len(at), *estimate_mean(gaps[at, m], groups)[:3]) for m, name in enumerate(self.names)
+            ]
+        return pd.DataFrame(rows, columns=["method", column, "images", "gap", "low", "high"])
+
+    @cached_property
+    def by_class(self) -> pd.DataFrame:
+        """The gap for each true class or, without labels, each predicted class."""
+        frame = self._broken_down("class", self.images["label" if self.labelled else "predicted"])
+        frame.insert(2, "class_name", frame["class"].map(self.class_name))
+        return frame
+
+    @cached_property
+    def by_outcome(self) -> pd.DataFrame:
+        """The gap where the model is right and where it is wrong. Empty without labels."""
+        outcome = self.images["right"].map({True: "right", False: "wrong"}) if self.labelled else pd.Series([])
+        return self._broken_down("prediction", outcome)
+
+    @cached_property
+    def consistency(self) -> dict[str, Any]:
+        """Whether both orders rank the methods alike: Spearman's correlation, averaged over fractions.
+
+        As in the paper, MoRF at p removed pairs with LeRF at 1 - p removed. With under three methods, the controls
+        are ranked too.
+        """
+        ranked = self.methods if len(self.methods) >= _FEWEST_TO_RANK else self.names
+        paired = [p for p in self.settings.fractions if 0 < p < 1 and ("lerf", mirrored(p)) in self.settings.cuts]
+        found: dict[str, Any] = {"ranked": ranked, "fractions": paired}
+        for measure in ("accuracy", "probability"):
+            table = self.curves.pivot(index="method", columns=["order", "fraction"], values=measure).loc[ranked]
+            each = [spearman(-table["morf", p], table["lerf", mirrored(p)]) for p in paired]
+            found[measure] = float(pd.Series(each, dtype=float).mean()) if len(ranked) >= _FEWEST_TO_RANK else np.nan
+        return found
+
+    @property
+    def verdict(self) -> str:
+        return " ".join(self.findings)
+
+    @cached_property
+    def findings(self) -> list[str]:
+        """The verdict, one sentence at a time."""
+        return verdict.findings(self.summary, self.comparisons)
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """What a reader must know before trusting the verdict."""
+        return verdict.notes(self.summary, self.images, self._stacked("target"), self.skipped)
+
+    def plot_ranking(self) -> "Figure":
+        from regard.faithfulness.figures import ranking_plot
+
+        return ranking_plot(self.summary)
+
+    def plot_curves(self, measure: str = "probability") -> "Figure":
+        """The removal curves of "probability" or "accuracy"."""
+        from regard.faithfulness.figures import curves_plot
+
+        whole = self.maps.groupby("method")["probability"].mean()
+        if measure == "accuracy":
+            whole[:] = self.images["right"].mean() if self.labelled else 1
+        return curves_plot(self.summary, self.curves, whole, measure, self.labelled)
+
+    def as_text(self, notes: Sequence[str]) -> str:
+        table = self.summary[["gap", "low", "high", "morf", "lerf"]].round(3).to_string()
+        return "\n".join([*self.findings, *notes, "", table])
+
+    def as_html(self, notes: Sequence[str]) -> str:
+        from regard.render.page import notebook_view
+
+        return notebook_view([*self.findings, *notes], self.plot_ranking(), self.summary)
+
+    def __repr__(self) -> str:
+        return self.as_text(self.notes)
+
+    def _repr_html_(self) -> str:
+        return self.as_html(self.notes)

@@ -1,0 +1,59 @@
+"""Pairs ready-made maps with the images of a set."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from regard.data.images import ImageSet, Sample
+from regard.data.map_files import as_maps
+from regard.errors import RegardError, UnreadableImageError, some_of
+from regard.faithfulness.scorer import Explained
+from regard.nn.runner import Runner
+
+
+class SuppliedMaps:
+    def __init__(self, maps: Any, images: ImageSet, runner: Runner, channels: str) -> None:
+        given = {} if maps is None else maps if isinstance(maps, Mapping) else {"map": maps}
+        self._runner, self._channels = runner, channels
+        self._maps, self._positions = {}, {}
+        for name, source in given.items():
+            try:
+                found = self._maps[str(name)] = as_maps(source)
+                positions = self._positions[str(name)] = found.locate(images)
+                self._check_complete(images, np.flatnonzero(positions < 0))
+            except RegardError as error:
+                raise RegardError(f"Maps {name!r}: {error}") from None
+        self.names = list(self._maps)
+
+    def _check_complete(self, images: ImageSet, missing: np.ndarray) -> None:
+        for index in missing:
+            try:
+                images.load(index, self._runner.model.spec)
+            except UnreadableImageError:
+                continue  # it was left out when the maps were made, and will be again
+            raise RegardError(
+                f"There is no map for {len(missing):,} of the {len(images):,} images: "
+                f"{some_of(images.ids[at] for at in missing)}. Name each map after its image, or leave those images out."
+            )
+
+    def _carried(self, name: str, samples: Sequence[Sample]) -> np.ndarray | None:
+        targets = self._maps[name].targets
+        at = self._positions[name][[sample.index for sample in samples]]
+        return None if targets is None else self._runner.checked(targets[at])
+
+    def common_targets(self, samples: Sequence[Sample], default: np.ndarray) -> np.ndarray:
+        """For each image, the class that the maps say they explain, where those that say so agree."""
+        carried = [classes for name in self.names if (classes := self._carried(name, samples)) is not None]
+        return np.where((np.array(carried) == carried[0]).all(axis=0), carried[0], default) if carried else default
+
+    def __call__(self, samples: Sequence[Sample], default: np.ndarray) -> dict[str, Explained]:
+        explained = {}
+        for name, maps in self._maps.items():
+            try:
+                values = [maps.on_input(self._positions[name][s.index], s, self._channels) for s in samples]
+            except RegardError as error:
+                raise RegardError(f"Maps {name!r}: {error}") from None
+            carried = self._carried(name, samples)
+            explained[name] = Explained(values, default if carried is None else carried)
+        return explained

@@ -1,0 +1,83 @@
+"""Chooses and draws the report's examples: the leading method's best and worst cases."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from regard.data.images import Sample
+from regard.faithfulness.controls import control_maps
+from regard.faithfulness.ranking import removal_masks
+from regard.faithfulness.records import ImageScores
+from regard.faithfulness.result import RoadResult, gaps_of
+from regard.faithfulness.scorer import Explained
+from regard.render.overlays import display_limits, overlay, picture
+from regard.render.page import Example, Tile, number
+from regard.workflows.audit_job import AuditJob
+
+_CASES_AT_EACH_END = 2
+_FRACTIONS_SHOWN = 3
+
+
+def _ends(gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The positions of the best and of the worst cases."""
+    ranked = np.argsort(-gaps, kind="stable")
+    best = min(_CASES_AT_EACH_END, (len(ranked) + 1) // 2)
+    return ranked[:best], ranked[best:][::-1][:_CASES_AT_EACH_END]
+
+
+class Gallery:
+    """Keeps the maps of only those images that may still be shown, so memory stays flat and stopping is prompt."""
+
+    def __init__(self, job: AuditJob) -> None:
+        self._job = job
+        self._kept: dict[str, tuple[np.ndarray, dict[str, np.ndarray]]] = {}
+
+    def consider(self, scores: Sequence[ImageScores], explained: Mapping[str, Explained]) -> None:
+        for n, found in enumerate(scores):
+            maps = {name: method.maps[n].copy() for name, method in explained.items()}
+            self._kept[found.image] = gaps_of(found.probability, self._job.plan.removing), maps
+        images, gaps = list(self._kept), np.array([gaps for gaps, _ in self._kept.values()])
+        wanted = {at for column in gaps.T[: len(explained)] for at in np.concatenate(_ends(column))}
+        self._kept = {image: self._kept[image] for at, image in enumerate(images) if at in wanted}
+
+    def maps_of(self, record: ImageScores) -> tuple[Sample, dict[str, np.ndarray]]:
+        job = self._job
+        sample = job.images.load(job.images.ids.index(record.image), job.model.spec)
+        if record.image in self._kept:
+            return sample, self._kept[record.image][1]
+        explained, _ = job.explain([sample], np.array([record.predicted]))
+        return sample, {name: method.maps[0] for name, method in explained.items()}
+
+    def examples(self, result: RoadResult) -> list[Example]:
+        leader = next((name for name in result.summary.index if name in result.methods), result.summary.index[0])
+        best, worst = _ends(result.gaps[leader].to_numpy())
+        cases = [("Best case", at) for at in best] + [("Worst case", at) for at in worst]
+        return [self._example(result, leader, kind, result.records[at]) for kind, at in cases]
+
+    def _example(self, result: RoadResult, leader: str, kind: str, record: ImageScores) -> Example:
+        sample, maps = self.maps_of(record)
+        settings, limits = result.settings, display_limits(sample.pixels)
+        photo = picture(sample.pixels, limits)
+        gaps = result.gaps.loc[record.image]
+        shown = [name for name in result.summary.index if name in maps]
+        overlays = [Tile(overlay(photo, maps[name]), f"{name}: gap {number(gaps[name])}") for name in shown]
+
+        steps = np.unique(np.linspace(0, len(settings.fractions) - 1, _FRACTIONS_SHOWN).round().astype(int))
+        cuts = [(order, settings.fractions[step]) for order in ("morf", "lerf") for step in steps]
+        ranking = maps[leader] if leader in maps else control_maps(sample, settings.seed)[leader]
+        masks = removal_masks(ranking, cuts, self._job.scorer.tie_break(sample))
+        method = result.names.index(leader)
+        imputed = [
+            Tile(
+                picture(pixels, limits),
+                f"{'Top' if cut[0] == 'morf' else 'Bottom'} {cut[1]:.0%} removed: "
+                f"p\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}{record.probability[method, settings.cuts.index(cut)]:.2f}",
+            )
+            for cut, pixels in zip(cuts, self._job.scorer.fill([sample] * len(cuts), list(masks)), strict=True)
+        ]
+
+        about = f"Predicted: {result.class_name(record.predicted)} (p = {record.confidence:.2f})."
+        about += "" if record.label is None else f" Label: {result.class_name(record.label)}."
+        return Example(
+            f"{kind} for {leader}: {record.image}", about, [[Tile(photo, "The model's input"), *overlays], imputed]
+        )

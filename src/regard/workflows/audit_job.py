@@ -1,0 +1,110 @@
+"""The audit's work on one batch of images: explain, score, and check the maps."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from regard.attribution.explainer import Explainer, name_methods
+from regard.attribution.methods import MethodSettings
+from regard.attribution.sanity import likeness, randomized
+from regard.data.framing import Shape
+from regard.data.images import ImageSet, Sample
+from regard.data.seeds import digest
+from regard.errors import RegardError, some_of
+from regard.faithfulness.controls import CONTROLS
+from regard.faithfulness.imputers import Imputer
+from regard.faithfulness.scorer import Explained, Scorer
+from regard.faithfulness.settings import RoadSettings
+from regard.faithfulness.supplied import SuppliedMaps
+from regard.nn.classifier import Classifier
+from regard.nn.runner import Runner, default_target
+from regard.nn.user_code import describe_code
+
+SANITY_IMAGES = 4
+_IMAGES_PER_BATCH = 1 / 8  # each image becomes dozens of passes, and small steps make stopping prompt
+
+
+@dataclass(frozen=True)
+class AuditPlan:
+    """What the user asked for."""
+
+    methods: Any
+    maps: Any
+    target: Any
+    explaining: MethodSettings
+    removing: RoadSettings
+    imputer: Imputer
+    batch_size: int | None
+
+
+class AuditJob:
+    """Use inside `evaluating(model)`."""
+
+    def __init__(self, model: Classifier, images: ImageSet, plan: AuditPlan) -> None:
+        self.model, self.images, self.plan = model, images, plan
+        passes = len(images) * (1 + len(CONTROLS)) * len(plan.removing.cuts)
+        self.runner = Runner(model, images, plan.batch_size, passes)
+        self.supplied = SuppliedMaps(plan.maps, images, self.runner, plan.removing.channels)
+        self.explainer = Explainer(self.runner, plan.methods, plan.explaining)
+        if twice := set(self.explainer.names) & set(self.supplied.names):
+            raise RegardError(f"{some_of(twice)} names both a method and saved maps. Give the maps another name.")
+        names = [*self.explainer.names, *self.supplied.names]
+        self.scorer = Scorer(self.runner, images, names, plan.removing, plan.imputer)
+        self._target = default_target(plan.target, plan.removing.preset)
+
+    def step_size(self, shape: Shape) -> int:
+        return max(1, int(self.runner.batch_size(shape) * _IMAGES_PER_BATCH))
+
+    def settings(self) -> dict[str, Any]:
+        explaining = asdict(replace(self.plan.explaining, layer=self.explainer.layer_name))
+        target = self._target if np.ndim(self._target) == 0 else "given for each image"
+        return {"methods": self.scorer.names, "target": target, **explaining, **asdict(self.plan.removing)}
+
+    def fingerprint(self) -> dict[str, Any]:
+        """All that a score depends on, apart from the image's own data."""
+        own = name_methods(self.plan.methods or ())
+        code = {name: describe_code(method) for name, method in own.items() if method != name}
+        settings = self.settings() | {"methods": [self.scorer.names, code]}
+        return {"model": self.model.fingerprint(), **settings, "imputer": describe_code(self.plan.imputer.fill)}
+
+    def inputs_digest(self, sample: Sample) -> str:
+        """Of the image's own data: pixels, label, group, target and saved maps."""
+        saved = [part[0] for method in self.supplied([sample], np.array([-1])).values() for part in method]
+        group = None if self.images.groups is None else self.images.groups[sample.index]
+        target = int(self._target[sample.index]) if np.ndim(self._target) else None
+        return digest(sample.key, self.runner.label_index(sample.label), group, target, *map(np.asarray, saved))
+
+    def explain(self, samples: Sequence[Sample], predicted: np.ndarray) -> tuple[dict[str, Explained], np.ndarray]:
+        classes = self.runner.targets(samples, self._target, predicted)
+        classes = self.supplied.common_targets(samples, classes) if self.plan.target is None else classes
+        made = {name: Explained(maps, classes) for name, maps in self.explainer(samples, classes).items()}
+        return made | self.supplied(samples, classes), classes
+
+    def run(self, samples: Sequence[Sample], done: int) -> tuple[list[dict[str, Any]], dict[str, Explained]]:
+        """A record for each sample, and their maps. `done` images came before."""
+        clean = self.scorer.classify(samples)
+        explained, classes = self.explain(samples, clean.argmax(axis=1))
+        scores = self.scorer.score(samples, clean, explained, classes)
+        records = [
+            {"inputs": self.inputs_digest(s), "road": vars(found)} for s, found in zip(samples, scores, strict=True)
+        ]
+        if (checked := samples[: max(0, SANITY_IMAGES - done)]) and self.explainer.names:
+            for record, sanity in zip(records, self._sanity(checked, classes[: len(checked)], explained), strict=False):
+                record["sanity"] = sanity
+        return records, explained
+
+    def _sanity(self, samples: Sequence[Sample], classes: np.ndarray, trained: Mapping[str, Explained]) -> list[Any]:
+        if not any(weights.ndim > 1 for weights in self.model.parameters()):
+            return []
+        with randomized(self.model.module, self.plan.removing.seed):
+            try:
+                runner = Runner(self.model, self.images, self.plan.batch_size)
+                untrained = Explainer(runner, self.plan.methods, self.plan.explaining)(samples, classes)
+            except RegardError:  # random weights can overflow or leave no gradient; the report then has no check
+                return []
+        return [
+            {name: likeness(trained[name].maps[n], maps[n]) for name, maps in untrained.items() if name in trained}
+            for n in range(len(samples))
+        ]

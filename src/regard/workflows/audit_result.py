@@ -1,0 +1,104 @@
+"""`Audit`: a finished or partial audit, and its folder."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from regard.data.journal import Journal
+from regard.data.results import read_result
+from regard.errors import RegardError
+from regard.faithfulness.records import ImageScores
+from regard.faithfulness.result import RoadResult
+from regard.faithfulness.settings import RoadSettings
+
+REPORT_FILE = "report.html"
+UNCHANGED_ABOVE = 0.7  # the rank correlation at which a map counts as surviving the randomized weights
+
+
+@dataclass
+class AuditRecords:
+    """The journal's records, held compactly."""
+
+    scores: list[ImageScores] = field(default_factory=list)
+    sanity: list[dict[str, float]] = field(default_factory=list)
+
+    def extend(self, records: Iterable[Mapping[str, Any]]) -> None:
+        for record in records:
+            self.scores.append(ImageScores.from_json(record["road"]))
+            self.sanity += [record["sanity"]] if "sanity" in record else []
+
+
+class Audit:
+    """`road` holds ROAD's tables and figures, `sanity` the randomization check, and `info` what result.json says."""
+
+    def __init__(self, folder: Path, info: Mapping[str, Any], records: AuditRecords) -> None:
+        self.folder, self.info, self.report = folder, info, folder / REPORT_FILE
+        self.interrupted = False  # whether Ctrl-C ended the call that returned this
+        settings = {option.name: info["settings"][option.name] for option in fields(RoadSettings)}
+        removing = RoadSettings(**settings | {"fractions": tuple(settings["fractions"])})
+        self.road = RoadResult(records.scores, info["settings"]["methods"], removing, info["classes"], info["skipped"])
+        likeness = pd.DataFrame(records.sanity, dtype=float).mean().rename_axis("method")
+        self.sanity = likeness.to_frame("likeness").assign(
+            changes=likeness <= UNCHANGED_ABOVE, images=len(records.sanity)
+        )
+
+    @property
+    def complete(self) -> bool:
+        return self.info["status"] == "complete"
+
+    @property
+    def summary(self) -> pd.DataFrame:
+        return self.road.summary
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        return self.road.scores
+
+    @property
+    def verdict(self) -> str:
+        return self.road.verdict
+
+    @property
+    def notes(self) -> list[str]:
+        counts, notes = self.info["images"], []
+        if not self.complete:
+            notes.append(
+                f"This result is partial: it covers a random {counts['finished']:,} of the {counts['total']:,} images "
+                f"(stopped by {self.info['stopped_by']}). Run the audit again in the same folder to continue."
+            )
+        notes += [
+            f"The {name} maps barely change when the model's weights are randomized (rank correlation {likeness:.2f}), "
+            "so they show more of the image than of the model."
+            for name, likeness in self.sanity["likeness"][~self.sanity["changes"]].items()
+        ]
+        return notes + self.road.notes + [f"{name} was left out. {why}" for name, why in self.info["unsuited"].items()]
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        road = self.road
+        indexed = {"summary": road.summary, "images": road.images, "sanity": self.sanity}
+        listed = {
+            name: getattr(road, name) for name in ("scores", "comparisons", "curves", "maps", "by_class", "by_outcome")
+        }
+        return {name: table.reset_index() for name, table in indexed.items()} | listed
+
+    def __repr__(self) -> str:
+        return self.road.as_text(self.notes)
+
+    def _repr_html_(self) -> str:
+        return self.road.as_html(self.notes)
+
+
+def load_audit(folder: str | os.PathLike[str]) -> Audit:
+    """Open the result that `audit` wrote to a folder."""
+    folder = Path(folder).expanduser()
+    info, journal, records = read_result(folder, "audit"), Journal(folder), AuditRecords()
+    if journal.path.is_file():
+        records.extend(islice(journal.records(), info["images"]["finished"]))
+    if len(records.scores) != info["images"]["finished"]:
+        raise RegardError(f"{journal.path} is missing or cut short. Restore it, or read the CSV files beside it.")
+    return Audit(folder, info, records)
