@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from harness import best_time, data_folder, print_machine
 from pytorch_grad_cam.metrics.road import NoisyLinearImputer
-from torch.nn.functional import conv2d
+from torch.nn.functional import pad
 
 import regard
 from regard.data.framing import Framing
@@ -39,11 +39,13 @@ def peer(images, masks, noise=0.01):
 
 def plain_cg(images, masks, *, steps=None, exact=None):
     """Runs `steps` iterations or, given the exact answer, returns how many it takes to come within the tolerance."""
-    weights = torch.tensor([[1.0, 2, 1], [2, 0, 2], [1, 2, 1]]).repeat(3, 1, 1, 1)
     images, holes = torch.from_numpy(images), torch.from_numpy(masks)[:, None].float()
 
     def neighbors(x):
-        return conv2d(x, weights, padding=1, groups=3)
+        """The [1, 2, 1] filter both ways, which is faster than conv2d. Its center cancels against `degree`."""
+        x = pad(x, (1, 1, 1, 1))
+        x = (x[..., :-2] + x[..., 2:]).add_(x[..., 1:-1], alpha=2)
+        return (x[..., :-2, :] + x[..., 2:, :]).add_(x[..., 1:-1, :], alpha=2)
 
     def dot(a, b):
         return (a * b).sum((2, 3), keepdim=True).clamp_min(1e-30)
@@ -88,6 +90,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sides", type=int, nargs="+", default=[32, 224, 448], choices=[32, 224, 448])
     print_machine()
+    torch.set_flush_denormal(True)  # or the plain solve slows down on its smallest residuals
     resnet = regard.load_model("timm/resnet18.a1_in1k")
     for size in parser.parse_args().sides:
         for name in ("gradcam", "ixg"):

@@ -66,7 +66,7 @@ class ClassActivation:
         return _enlarged(self._weighted(inputs, targets, rectify=True), inputs)
 
     def cam(self, inputs: Tensor, targets: Tensor) -> Tensor:
-        """Behind average pooling and a linear head, each position's gradient is the class's weights over their count."""
+        """Behind average pooling and a linear head, a position's gradient is the class's weights over the area."""
         coarse = self._weighted(inputs, targets, rectify=False)
         return _enlarged(coarse * coarse[0].numel(), inputs)
 

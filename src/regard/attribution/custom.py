@@ -19,6 +19,7 @@ from regard.nn.user_code import blaming
 
 
 def adapt(name: str, explainer: Any, model: Classifier) -> Method:
+    call: Any
     if hasattr(explainer, "activations_and_grads"):
         call, normalized = partial(_call_grad_cam, explainer), _takes_normalized(name, explainer.model, model)
     elif hasattr(explainer, "attribute"):

@@ -66,7 +66,7 @@ class Explainer:
         """An (H, W) map of each sample by each method. The samples share a shape and fit in one batch."""
         inputs = self._runner.inputs(samples)
         classes = torch.tensor(targets, device=inputs.device)
-        made = {}
+        made: dict[tuple[str, str | None], torch.Tensor] = {}
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Setting forward, backward hooks|Setting backward hooks")  # Captum's
             for base, method in self._bases.items():

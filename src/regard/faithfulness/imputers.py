@@ -45,7 +45,7 @@ class Imputer:
 
     def share_out(self, work: Any, count: int, pixels: int) -> None:
         """Run `work` on slices of a batch: on all cores, unless it calls a user's code."""
-        return work(slice(0, count)) if callable(self.fill) else in_parallel(work, count, pixels)
+        in_parallel(work, count, 0 if callable(self.fill) else pixels)
 
     def _values(self, images: np.ndarray, removed: np.ndarray) -> Any:
         if self.fill == "mean":

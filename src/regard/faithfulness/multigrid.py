@@ -157,7 +157,7 @@ def _precondition(grids: np.ndarray, depth: int, work: Floats, line: Floats, lim
 
 @kernel
 def _solve(grids: np.ndarray, depth: int, work: Floats, line: Floats, limit: float) -> int:
-    """Conjugate gradients from `solution` and its `residual`. The answer is `solution + spare`. Returns the V-cycles used."""
+    """Conjugate gradients from `solution` and its `residual`, to `solution + spare`. Returns the V-cycles used."""
     diagonal, inverse, guess, spare, residual = work[0], work[1], work[2], work[3], work[4]
     direction, solution = work[5], work[6]
     first, last, stride = _extent(grids, 0)

@@ -34,7 +34,7 @@ class SuppliedMaps:
                 continue  # it was left out when the maps were made, and will be again
             raise RegardError(
                 f"There is no map for {len(missing):,} of the {len(images):,} images: "
-                f"{some_of(images.ids[at] for at in missing)}. Name each map after its image, or leave those images out."
+                f"{some_of(images.ids[at] for at in missing)}. Name each map after its image, or leave those out."
             )
 
     def _carried(self, name: str, samples: Sequence[Sample]) -> np.ndarray | None:

@@ -40,8 +40,8 @@ def _against_controls(summary: pd.DataFrame, pairs: pd.DataFrame, methods: list[
     failures: dict[tuple[tuple[str, ...], tuple[str, ...]], list[str]] = {}
     for name in (name for name in methods if name not in winners):
         rows = pairs[pairs["method"] == name].set_index("against").loc[controls]
-        worse, level = rows.index[rows["distinct"] & (rows["difference"] < 0)], rows.index[~rows["distinct"]]
-        failures.setdefault((tuple(worse), tuple(level)), []).append(name)
+        worse, level = tuple(rows.query("distinct and difference < 0").index), tuple(rows.query("not distinct").index)
+        failures.setdefault((worse, level), []).append(name)
     for (worse, level), names in failures.items():
         parts = [f"{'does' if len(names) == 1 else 'do'} worse than {_controls(worse)}"] if worse else []
         if level:
@@ -89,7 +89,8 @@ def notes(summary: pd.DataFrame, images: pd.DataFrame, targets: np.ndarray, skip
                 "the labels follow the model's class order, and that its normalization is right."
             )
     found += [
-        f"{count:,} of the {len(images):,} {name} maps {'is' if count == 1 else 'are'} constant, and scored as a random order."
+        f"{count:,} of the {len(images):,} {name} maps {'is' if count == 1 else 'are'} constant, "
+        "and scored as a random order."
         for name, count in summary["constant_maps"][~summary["control"]].items()
         if count
     ]

@@ -119,7 +119,7 @@ class Runner:
     @cached_property
     def label_index(self) -> LabelMatcher:
         names = self.model.classes
-        meanings = self._images.class_names or set(self._images.labels or ()) or [self.example.label]
+        meanings: Any = self._images.class_names or set(self._images.labels or ()) or [self.example.label]
         is_imagenet = self.outputs == 1000 and any(map(wnid_in, meanings)) and (names is None or names_imagenet(names))
         return LabelMatcher(self._images, self.outputs, names, imagenet_wnids() if is_imagenet else None)
 
@@ -130,9 +130,7 @@ class Runner:
             if target == "label":
                 labels = [self.label_index(sample.label) for sample in samples]
                 if None in labels:
-                    raise RegardError(
-                        "The true label cannot be the target: the images have no labels. Add labels, or use --target predicted."
-                    )
+                    raise RegardError("The images have no labels to explain. Add labels, or use --target predicted.")
                 return np.array(labels)
             if predicted is None:
                 predicted = self.probabilities(np.stack([sample.pixels for sample in samples])).argmax(axis=1)
@@ -140,7 +138,7 @@ class Runner:
         classes = np.asarray(target)
         if classes.dtype.kind not in "iu" or classes.shape not in ((), (len(self._images),)):
             raise RegardError(
-                f"The target must be 'predicted', 'label', a class index, or one for each of the {len(self._images):,} images."
+                f"The target must be 'predicted', 'label', a class index, or {len(self._images):,} indices."
             )
         return self.checked(np.broadcast_to(classes, len(self._images))[[sample.index for sample in samples]])
 

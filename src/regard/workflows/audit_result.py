@@ -40,7 +40,8 @@ class Audit:
         self.folder, self.info, self.report = folder, info, folder / REPORT_FILE
         self.interrupted = False  # whether Ctrl-C ended the call that returned this
         settings = {option.name: info["settings"][option.name] for option in fields(RoadSettings)}
-        removing = RoadSettings(**settings | {"fractions": tuple(settings["fractions"])})
+        settings["fractions"] = tuple(settings["fractions"])
+        removing = RoadSettings(**settings)
         self.road = RoadResult(records.scores, info["settings"]["methods"], removing, info["classes"], info["skipped"])
         likeness = pd.DataFrame(records.sanity, dtype=float).mean().rename_axis("method")
         self.sanity = likeness.to_frame("likeness").assign(

@@ -1,0 +1,28 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from regard.stats.intervals import estimate_mean, holm
+
+
+def test_without_groups_it_is_students_interval():
+    values = np.random.default_rng(0).normal(0.3, 1, 17)
+    test = stats.ttest_1samp(values, 0)
+    assert estimate_mean(values) == pytest.approx((values.mean(), *test.confidence_interval(), test.pvalue))
+
+
+def test_grouped_intervals_cover_with_unequal_groups():
+    random = np.random.default_rng(0)
+    groups = np.repeat(np.arange(12), [1, 2, 3, 5, 8, 8, 10, 12, 15, 20, 25, 30])
+    estimates = [
+        estimate_mean(random.normal(size=12)[groups] + random.normal(size=len(groups)), groups) for _ in range(1500)
+    ]
+    assert 0.925 < np.mean([low < 0 < high for _, low, high, _ in estimates]) < 0.975
+
+
+def test_one_value_has_no_interval():
+    assert estimate_mean([2.0]) == pytest.approx((2, np.nan, np.nan, np.nan), nan_ok=True)
+
+
+def test_holm_by_hand():
+    np.testing.assert_allclose(holm([0.04, np.nan, 0.01, 0.03, 0.6]), [0.09, np.nan, 0.04, 0.09, 0.6])
