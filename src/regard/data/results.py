@@ -100,7 +100,7 @@ class ResultFolder:
             if name in sys.modules
         ]
         versions = {"python": platform.python_version(), **{name: version(name) for name in used}}
-        header: dict[str, Any] = {"format_version": FORMAT_VERSION, "kind": self.kind}
-        result = plain({**header, **content, "versions": versions, "files": list(self._files)})
+        whole = {"format_version": FORMAT_VERSION, "kind": self.kind, **content}
+        result = plain(whole | {"versions": versions, "files": list(self._files)})
         write_text(self.path / RESULT_FILE, json.dumps(result, indent=2, ensure_ascii=False) + "\n")
         return result
