@@ -2,88 +2,286 @@
 
 import csv
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
+from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
+from pandas.api.types import is_numeric_dtype, union_categoricals
 
 from regard.data.files import replacing
+from regard.data.table_numbers import MISSING, decimal_mark, parse_numbers
 from regard.errors import RegardError, some_of
 
 SPREADSHEET_SUFFIXES = frozenset({".xlsx", ".xlsm", ".xls", ".ods"})
 TABLE_SUFFIXES = SPREADSHEET_SUFFIXES | {".csv", ".tsv", ".txt"}
 MAX_TABLE_BYTES = 4 * 2**30
+MAX_SPREADSHEET_BYTES = 100 * 2**20  # a workbook is unpacked whole
+MAX_COLUMNS = 20_000
+ANY_UNIT = " [*]"
 _SEPARATORS = ",;\t|"
-_LINES_SEARCHED_FOR_HEADER = 50
+_ROWS_SEARCHED_FOR_HEADER = 50
+_TOP_CHARACTERS = 2**17 - 1  # under the csv module's limit for one cell
+_CELLS_AT_ONCE = 2_000_000
 # A spreadsheet runs a cell that starts like this as a formula, unless an apostrophe comes first.
 _FORMULA = r"'*[=+\-@\t\r]"
+_BRACKETED_UNIT = re.compile(r"(.+?)[\[(](?:in )?([^\[(]*)[\])]")
+_TRAILING_UNIT = re.compile(
+    r"(.+?)(?:[\W_]+(?:in[\W_])?|(?<=[a-z])(?=[A-Z]))"
+    r"((?i:[mnu\u00b5\u03bc]?s(?:ecs?)?|(?:milli|micro|nano)?seconds|px|pix(?:els?)?|norm|deg(?:rees)?|[mc]m))"
+)
 
-Columns = Mapping[str, Sequence[str]]  # our name for a column, and its spellings from best to worst
+# Our name for a column, and its spellings from best to worst. "time [*]" also matches time_ms and "Time (s)".
+Columns = Mapping[str, Sequence[str]]
 
 
 @dataclass(frozen=True)
 class Table:
-    """The wanted columns of a file as text, indexed by line number."""
+    """The wanted columns of a file, indexed by line number: floats for numbers, categories for text."""
 
     name: str
     cells: pd.DataFrame
+    headings: Mapping[str, str] = field(default_factory=dict)
 
     def __contains__(self, column: str) -> bool:
         return column in self.cells
 
+    def __len__(self) -> int:
+        return len(self.cells)
+
     def text(self, column: str, *, blank: bool = False) -> list[str]:
-        values = self.cells[column]
-        if not blank and (values == "").any():
-            raise RegardError(
-                f"Line {(values == '').idxmax()} of {self.name} has no {column}. Fill it in or delete it."
-            )
-        return as_typed(values).tolist()
+        if not blank:
+            self.refuse(self.cells[column] == "", f"has no {column}. Fill it in or delete it.")
+        return self.cells[column].tolist()
+
+    def numbers(self, column: str, *, blank: bool = False) -> np.ndarray:
+        """A column that was read as numeric. Blank cells are NaN."""
+        if not blank:
+            self.refuse(self.cells[column].isna(), f"has no {column}. Fill it in or delete it.")
+        return self.cells[column].to_numpy()
+
+    def unit(self, column: str) -> str:
+        """The unit in the column's heading, in lower case without spaces, or an empty string."""
+        return _split_unit(self.headings[column])[1]
+
+    def refuse(self, wrong: Any, complaint: str) -> None:
+        """Raise for the first row that is `wrong`."""
+        if np.any(wrong):
+            raise RegardError(f"Line {self.cells.index[np.argmax(wrong)]} of {self.name} {complaint}")
 
 
 def _fold(heading: object) -> str:
     return re.sub(r"[\W_]+", "", str(heading).casefold())
 
 
-def _locate(header: Sequence[object], columns: Columns) -> dict[str, int]:
-    folded = [_fold(heading) for heading in header]
-    found = {
-        name: [folded.index(s) for s in map(_fold, spellings) if s in folded] for name, spellings in columns.items()
-    }
-    return {name: places[0] for name, places in found.items() if places}
+def _split_unit(heading: str) -> tuple[str, str]:
+    heading = heading.strip()[:200]
+    match = _BRACKETED_UNIT.fullmatch(heading) or _TRAILING_UNIT.fullmatch(heading)
+    return (_fold(match[1]), _fold(match[2])) if match else (_fold(heading), "")
 
 
-def read_table(path: Path, columns: Columns, *, required: Sequence[str]) -> Table:
-    """Read `columns`, whatever the separator, letter case, padding, empty rows or title above the header."""
-    if path.stat().st_size > MAX_TABLE_BYTES:
-        raise RegardError(f"{path.name} is over the limit of {MAX_TABLE_BYTES >> 30} GiB for a table. Split it.")
+class _Row(NamedTuple):
+    """A row that may be the header."""
+
+    layout: str  # the separator, or the sheet's name
+    number: int  # from 0
+    cells: list[str]
+    places: dict[str, list[int]]  # of each spelling
+
+    def locate(self, columns: Columns) -> dict[str, list[int]]:
+        found = {
+            name: next(filter(None, (self.places.get(_spelling(s)) for s in spellings)), None)
+            for name, spellings in columns.items()
+        }
+        return {name: places for name, places in found.items() if places}
+
+
+def _spelling(spelling: str) -> str:
+    return _fold(spelling) + "*" * spelling.endswith(ANY_UNIT)
+
+
+def _candidate(layout: str, number: int, cells: list[str]) -> _Row:
+    places: dict[str, list[int]] = {}
+    for place, cell in enumerate(cells[:MAX_COLUMNS]):
+        places.setdefault(_fold(cell), []).append(place)
+        places.setdefault(_split_unit(cell)[0] + "*", []).append(place)
+    return _Row(layout, number, cells, places)
+
+
+@contextmanager
+def reading_text(path: Path) -> Iterator[Any]:
+    """A UTF-8 text file within the size limit."""
+    _check_size(path, MAX_TABLE_BYTES)
     try:
-        if path.suffix.lower() in SPREADSHEET_SUFFIXES:
-            rows = pd.read_excel(path, header=None, dtype=str, na_filter=False, engine="calamine").to_numpy().tolist()
-        else:
-            with path.open(encoding="utf-8-sig", newline="") as file:
-                top = list(islice(file, _LINES_SEARCHED_FOR_HEADER))
-                separator = max(
-                    _SEPARATORS,
-                    key=lambda s: max((len(_locate(r, columns)) for r in csv.reader(top, delimiter=s)), default=0),
-                )
-                file.seek(0)
-                rows = list(csv.reader(file, delimiter=separator, skipinitialspace=True))
+        with path.open(encoding="utf-8-sig") as file:
+            yield file
     except UnicodeDecodeError as error:
         raise RegardError(f"{path.name} is not UTF-8 text. Save it again as 'CSV UTF-8'.") from error
-    headers = [_locate(row, columns) for row in rows[:_LINES_SEARCHED_FOR_HEADER]]
-    line = max(range(len(headers)), key=lambda at: len(headers[at]), default=0)
-    if missing := [name for name in required if not headers or name not in headers[line]]:
-        raise RegardError(
-            f"{path.name} has no {missing[0]} column. Head it with one of {some_of(columns[missing[0]])}."
+
+
+def _check_size(path: Path, limit: int) -> None:
+    if not path.is_file():
+        raise RegardError(f"There is no file {str(path)!r}. Check the path.")
+    if path.stat().st_size > limit:
+        raise RegardError(f"{path.name} is over the limit of {limit >> 20:,} MiB for its kind of file. Split it.")
+
+
+def _sheets(path: Path) -> dict[str, pd.DataFrame]:
+    from python_calamine import CalamineError
+
+    _check_size(path, MAX_SPREADSHEET_BYTES)
+    try:
+        return pd.read_excel(path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="calamine")
+    except (CalamineError, ValueError) as error:
+        raise RegardError(f"{path.name} does not open as a spreadsheet ({error}). Save it again, or as CSV.") from error
+
+
+class TableSource:
+    """A file or a DataFrame whose top rows have been read, so that a caller can ask what it holds before reading it."""
+
+    def __init__(self, source: Path | pd.DataFrame) -> None:
+        self._source = source
+        self._sheets: dict[str, pd.DataFrame] = {}
+        self.name = "the DataFrame" if isinstance(source, pd.DataFrame) else source.name
+        if isinstance(source, pd.DataFrame):
+            self._top = {"": [[str(heading) for heading in source.columns]]}
+        elif source.suffix.lower() in SPREADSHEET_SUFFIXES:
+            self._sheets = _sheets(source)
+            self._top = {
+                name: [list(map(str, row)) for row in sheet.head(_ROWS_SEARCHED_FOR_HEADER).to_numpy()]
+                for name, sheet in self._sheets.items()
+            }
+        else:
+            with reading_text(source) as file:
+                lines = re.findall(r".*\n|.+", file.read(_TOP_CHARACTERS))
+            self._top = {s: list(islice(_records(lines, s), _ROWS_SEARCHED_FOR_HEADER)) for s in _SEPARATORS}
+        self._rows = [_candidate(layout, *row) for layout, rows in self._top.items() for row in enumerate(rows)]
+
+    def has(self, columns: Columns, required: Collection[str]) -> bool:
+        return bool(self._headers(columns, required))
+
+    def _headers(self, columns: Columns, required: Collection[str]) -> list[_Row]:
+        wanted = {name: columns[name] for name in required}
+        return [row for row in self._rows if len(row.locate(wanted)) == len(wanted)]
+
+    def _header(self, columns: Columns, required: Sequence[str]) -> _Row:
+        headers = self._headers(columns, required)
+        if not any(cell.strip() for row in self._rows for cell in row.cells):
+            raise RegardError(f"{self.name} is empty. It needs a header row with {some_of(required)}, and rows below.")
+        best = max(headers or self._rows, key=lambda row: (len(row.locate(columns)), len(row.cells) * (not headers)))
+        if not headers:
+            missing = next(name for name in required if name not in best.locate(columns))
+            spellings = dict.fromkeys(spelling.removesuffix(ANY_UNIT) for spelling in columns[missing])
+            raise RegardError(
+                f"{self.name} has no {missing} column. Head it with one of {some_of(spellings)}. "
+                f"The header seems to be {some_of((cell[:40] for cell in best.cells), 8)}."
+            )
+        if self._sheets and required and len(sheets := dict.fromkeys(row.layout for row in headers)) > 1:
+            raise RegardError(f"{self.name} has such a table on the sheets {some_of(sheets)}. Save each as a file.")
+        return best
+
+    def read(self, columns: Columns, *, required: Sequence[str], numeric: Collection[str] = ()) -> Table:
+        header = self._header(columns, required)
+        found = header.locate(columns)
+        for name, places in found.items():
+            if len(places) > 1:
+                headings = some_of(header.cells[place] for place in places)
+                raise RegardError(f"{self.name} has {len(places)} columns for {name}: {headings}. Rename all but one.")
+        at = {name: places[0] for name, places in found.items()}
+        headings = {name: header.cells[place].strip() for name, place in at.items()}
+        number_places = {place for name, place in at.items() if name in numeric}
+        below = self._top[header.layout][header.number + 1 :]
+        mark = decimal_mark(pd.Series([row[p] for row in below for p in number_places if p < len(row)], dtype=str))
+        pieces: dict[str, list[Any]] = {name: [] for name in at}
+        for chunk in self._chunks(header, set(at.values()), number_places, mark):
+            for name, place in at.items():
+                cells = chunk[place]
+                where = f"{self.name}, under {headings[name]!r},"
+                pieces[name].append(parse_numbers(cells, mark, where) if name in numeric else _words(cells))
+        frame = pd.DataFrame(
+            {name: (np.concatenate if name in numeric else union_categoricals)(each) for name, each in pieces.items()},
+            copy=False,
         )
-    body = {at: row for at, row in enumerate(rows[line + 1 :], line + 2) if any(cell.strip() for cell in row)}
-    cells = {
-        name: [row[place].strip() if place < len(row) else "" for row in body.values()]
-        for name, place in headers[line].items()
-    }
-    return Table(path.name, pd.DataFrame(cells, index=list(body), dtype=str))
+        frame.index += header.number + 2
+        filled = np.any([frame[name].notna() if name in numeric else frame[name] != "" for name in at], axis=0)
+        return Table(self.name, frame if filled.all() else frame[filled], headings)
+
+    def _chunks(self, header: _Row, wanted: set[int], numbers: set[int], mark: str | None) -> Iterator[pd.DataFrame]:
+        """The rows below the header, with columns named by position and an index of line numbers."""
+        if isinstance(self._source, pd.DataFrame):
+            yield self._source.set_axis(range(len(header.cells)), axis=1).set_axis(range(2, len(self._source) + 2))
+            return
+        if self._sheets:
+            yield self._sheets[header.layout].rename(index=lambda row: row + 1).iloc[header.number + 1 :]
+            return
+        # One column more than any row should have: pandas would otherwise drop surplus cells without a word.
+        width = max(map(len, self._top[header.layout])) + 1
+        if width > MAX_COLUMNS:
+            raise RegardError(f"{self.name} is over the limit of {MAX_COLUMNS:,} columns. Delete those not needed.")
+        surplus = range(len(header.cells), width)
+        text = wanted - numbers | set(surplus)
+        types: Any = {place: "category" if place in text else "S1" for place in range(width) if place not in numbers}
+        with reading_text(self._source) as file:
+            list(islice(_records(file, header.layout), header.number + 1))
+            try:
+                for chunk in pd.read_csv(
+                    file,
+                    sep=header.layout,
+                    names=range(width),
+                    index_col=False,
+                    dtype=types,
+                    decimal=mark if mark and mark != header.layout else ".",
+                    na_values=dict.fromkeys(numbers, MISSING),
+                    keep_default_na=False,
+                    skip_blank_lines=False,
+                    skipinitialspace=True,
+                    low_memory=False,
+                    chunksize=max(1, _CELLS_AT_ONCE // width),
+                ):
+                    chunk.index += header.number + 2
+                    for place in surplus:
+                        if (beyond := _words(chunk[place]) != "").any():
+                            raise self._too_long(chunk.index[beyond.argmax()])
+                    yield chunk
+            except pd.errors.ParserError as error:
+                if line := re.search(r"fields in line (\d+)", str(error)):
+                    raise self._too_long(int(line[1]) + header.number + 1) from error
+                raise RegardError(
+                    f"{self.name} has a quotation mark that is never closed, or is cut off ({str(error).strip()}). "
+                    "Fix that cell, or export the file again."
+                ) from error
+
+    def _too_long(self, line: int) -> RegardError:
+        return RegardError(
+            f"Line {line} of {self.name} has more cells than the header. Put quotes around cells that hold the "
+            "separator, such as numbers with a decimal comma, or give every column a heading."
+        )
+
+
+def _records(lines: Any, separator: str) -> Iterator[list[str]]:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _words(cells: pd.Series) -> pd.Categorical:
+    """Cells as trimmed text. The work is done once for each distinct value."""
+    codes, values = pd.factorize(cells, use_na_sentinel=False)
+    words = [
+        "" if pd.isna(value) else str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
+        for value in values
+    ]
+    merged, names = pd.factorize(as_typed(pd.Series(words, dtype=str)))
+    return pd.Categorical.from_codes(merged[codes], categories=names)
+
+
+def read_table(
+    source: Path | pd.DataFrame, columns: Columns, *, required: Sequence[str], numeric: Collection[str] = ()
+) -> Table:
+    """Read `columns`, whatever the separator, letter case, padding, decimal mark, empty rows or title above them."""
+    return TableSource(source).read(columns, required=required, numeric=numeric)
 
 
 def as_typed(values: pd.Series) -> pd.Series:
@@ -93,7 +291,7 @@ def as_typed(values: pd.Series) -> pd.Series:
 
 def write_table(frame: pd.DataFrame, path: Path) -> None:
     """Write a CSV whole or not at all. Text stays text when a spreadsheet opens it."""
-    text = [name for name in frame if not pd.api.types.is_numeric_dtype(frame[name])]
+    text = [name for name in frame if not is_numeric_dtype(frame[name])]
     safe = {name: frame[name].astype("string").str.replace(f"^({_FORMULA})", r"'\1", regex=True) for name in text}
     with replacing(path) as draft:
         frame.assign(**safe).to_csv(draft, index=False, lineterminator="\n")
