@@ -37,7 +37,7 @@ def peer(maps, heatmaps, points, *, rank=True):
             "nss": metrics.NSS(values, x, y).mean(),
             "auc": general_rocs_per_positive(values[y, x], values.ravel()).mean(),
             "sauc": general_rocs_per_positive(values[y, x], values[other_y, other_x]).mean(),
-            "ig": np.log2((2.2204e-16 + density[y, x]) * density.size).mean(),
+            "info_gain": np.log2((2.2204e-16 + density[y, x]) * density.size).mean(),
         }
         rows.append(row | ({"rank": spearmanr(values.ravel(), heatmap.ravel()).statistic} if rank else {}))
     return pd.DataFrame(rows)
@@ -62,7 +62,7 @@ def peer_models(maps, points):
         "nss": Stored().NSS(stimuli, fixations),
         "auc": Stored().AUC(stimuli, fixations),
         "sauc": Stored().sAUC(stimuli, fixations),
-        "ig": StoredDensity().information_gain(stimuli, fixations),
+        "info_gain": StoredDensity().information_gain(stimuli, fixations),
     }
 
 

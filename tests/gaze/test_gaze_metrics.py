@@ -37,7 +37,7 @@ def test_metrics_match_independent_formulas(seed, decimals, dtype):
         "nss": stats.zscore(values, axis=None)[y, x].mean(),
         "auc": area_under_curve(values[y, x], values.ravel()),
         "sauc": area_under_curve(values[y, x], values[other_y, other_x]),
-        "ig": np.log2(shares[y, x] / (baseline / baseline.sum())[y, x]).mean(),
+        "info_gain": np.log2(shares[y, x] / (baseline / baseline.sum())[y, x]).mean(),
     }
     assert map_metrics(maps, gaze, points, baseline=baseline).iloc[0].to_dict() == pytest.approx(expected, abs=1e-9)
     unranked = map_metrics(maps, gaze, points, baseline=baseline, rank=False).iloc[0].to_dict()
@@ -52,10 +52,12 @@ def test_identical_constant_and_empty_maps():
     scores = map_metrics(maps, gaze, points)
     np.testing.assert_allclose(scores.loc[:1, ["cc", "kl", "sim", "rank"]], [[1, 0, 1, 1]] * 2, atol=1e-12)
     chance = [0, 0, 0, 0.5, 0.5, 0]
-    np.testing.assert_allclose(scores.loc[2:, ["cc", "rank", "nss", "auc", "sauc", "ig"]], [chance] * 2, atol=1e-12)
+    np.testing.assert_allclose(
+        scores.loc[2:, ["cc", "rank", "nss", "auc", "sauc", "info_gain"]], [chance] * 2, atol=1e-12
+    )
     assert np.isfinite(scores).all(axis=None) and np.isfinite(map_metrics(maps, maps[::-1], points)).all(axis=None)
     assert scores.equals(map_metrics(maps, gaze, points))
-    assert map_metrics(maps, gaze)[["nss", "auc", "sauc", "ig"]].isna().all(axis=None)
+    assert map_metrics(maps, gaze)[["nss", "auc", "sauc", "info_gain"]].isna().all(axis=None)
 
 
 def test_mismatched_maps_are_refused():
@@ -74,7 +76,7 @@ def test_floor_leaves_the_image_out_and_ceiling_leaves_the_viewer_out(study):
     scores = GazeReference(gaze).compare(gaze.ids[0], SHAPE, WHOLE, {"same": gaze[0]})["scores"]
     others = sum(gaze[at] / gaze[at].sum() for at in range(1, len(gaze)))
     assert scores[FLOOR]["cc"] == pytest.approx(correlation(others, gaze[0]), abs=0.005)
-    assert scores[FLOOR]["ig"] == pytest.approx(0, abs=1e-9)
+    assert scores[FLOOR]["info_gain"] == pytest.approx(0, abs=1e-9)
     agreement = np.mean([correlation(own, gaze[0] - own) for own in gaze.viewer_maps(0).values()])
     assert scores[CEILING]["cc"] == pytest.approx(agreement, abs=1e-5)
     assert [scores["same"][name] for name in ("cc", "kl", "sim")] == pytest.approx([1, 0, 1], abs=1e-9)
@@ -132,3 +134,19 @@ def test_real_osie_viewers_agree_more_than_the_mean_map(real_data):
     summary = summarize_gaze(reference.compare(image, (60, 80), WHOLE, {}) for image in gaze.ids[:30]).summary
     assert summary["nss_low"][CEILING] > 2 * summary["nss_high"][FLOOR] > 0
     assert summary["sauc_low"][FLOOR] < 0.5 < summary["sauc_high"][FLOOR]
+
+
+def test_fingerprint_follows_the_gaze_and_the_settings(study):
+    table = pd.read_csv(study / "fixations.csv")
+
+    def fingerprint(gaze, sigma_px=None, **options):
+        return GazeReference(open_gaze(gaze, study / "images", sigma_px=sigma_px), **options).fingerprint()
+
+    changed = [
+        fingerprint(table[1:]),
+        fingerprint(table.assign(viewer="a")),
+        fingerprint(table, 9),
+        fingerprint(table, blur=True),
+    ]
+    assert fingerprint(table) == fingerprint(study / "fixations.csv")
+    assert len({fingerprint(table), *changed}) == 5

@@ -188,6 +188,8 @@ def test_folder_gives_each_file_a_viewer(tmp_path):
         ("x,y,duration_ms\n5,5,90\n", {"image_px": (4, 4)}, "lie off their images"),
         ("x,y,duration_ms\n5,5,90\n", {"screen_mm": (53, 30), "distance_mm": 2}, "in millimeters"),
         ("image,x,y,duration_ms\na,5,5,90\n,5,5,90\n", {}, "Line 3 .* no image"),
+        ("image,x,y,duration_ms\na,5,5,90\nTotal,5,5,90\n", {}, "Line 3 .* totals"),
+        ("x,y,duration_ms,image_width,image_height\n5,5,90,2.048,1.536\n", {}, "no size in pixels"),
         ("FPOGX,FPOGY,FPOGID\n.5,.5,1\n", {}, "--screen-px"),
         ("1,500,375,5,5,90\n2,500,375,5,5,90\n3,500,375,5,5\n", {}, "Line 3 .* not a CUB-GHA line"),
         ("1,500,375,5,5,90\n1,400,375,5,5,90\n", {}, "different sizes"),

@@ -200,7 +200,10 @@ def compare(
             gaze, named_paths(maps), out, overwrite=overwrite, progress=progress, **options, **reading
         )
     means = result.summary[list(METRICS)].dropna(axis=1, how="all")
-    print_table(["method", *means.columns], ([name, *(f"{v:z.3f}" for v in row)] for name, row in means.iterrows()))
+    print_table(
+        ["method", *(name.removeprefix("info_") for name in means.columns)],
+        ([name, *(f"{v:z.3f}" for v in row)] for name, row in means.iterrows()),
+    )
     for sentence in result.sentences:
         say(sentence)
     say(f"Wrote scores.csv, summary.csv and against_floor.csv to {out}.")

@@ -20,7 +20,7 @@ METRICS = {
     "nss": "NSS",
     "auc": "AUC",
     "sauc": "Shuffled AUC",
-    "ig": "Information gain",
+    "info_gain": "Information gain",
 }
 LOWER_IS_CLOSER = frozenset({"kl"})
 MAX_SHUFFLED = 10_000  # other images' fixations that shuffled AUC draws on; all of them would take quadratic time
@@ -146,7 +146,7 @@ class GazeTarget:
             scores["auc"] = float(0.5 + model.ranks[self._fixated].mean() / values.size)
         else:
             scores["auc"] = _area_under_curve(hits, model.values)
-        scores["ig"] = float((np.log2(_EPS + model.softened[self._fixated]) - self._baseline_bits).mean())
+        scores["info_gain"] = float((np.log2(_EPS + model.softened[self._fixated]) - self._baseline_bits).mean())
         if len(self._shuffled):
             scores["sauc"] = _area_under_curve(hits, model.values[self._shuffled])
         return scores

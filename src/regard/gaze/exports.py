@@ -16,6 +16,7 @@ from regard.gaze.setup import MS_PER_UNIT, Setup
 MIN_CONFIDENCE = 0.6
 _NAMES = ("image", "viewer", "recording")
 _TEXT_ROLES = {*_NAMES, "sensor", "kind", "valid"}
+_TOTALS = {"total", "totals", "subtotal", "grand total"}
 _YES = {"1", "1.0", "1,0", "true", "yes", "valid", "fixation"}
 _UNIT_SPELLINGS = {
     prefix + ending: unit
@@ -135,6 +136,8 @@ def _trials(table: Table, layout: Format, stem: str, setup: Setup) -> tuple[np.n
         # Vendors leave the image blank between stimuli; in a plain table that is a mistake.
         if role in table and layout.space is None and not getattr(setup, role):
             table.refuse(table.cells[role] == "", f"has no {role}. Fill it in or delete it.")
+        if role in table:
+            table.refuse(_among(table.cells[role], _TOTALS), "is a row of totals, not gaze. Delete it.")
     keys = [role for role in (*_NAMES, *GEOMETRY) if role in table]
     trial = np.zeros(len(table), int)
     if keys:

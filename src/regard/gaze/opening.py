@@ -22,7 +22,7 @@ _PHOTOS_PROBED = 50
 
 
 def open_gaze(
-    source: Any, images: Any = None, *, sigma_px: float | None = None, weight: str = "duration", **reading: Any
+    source: Any, images: Any = None, *, sigma_px: float | None = None, weight: str | None = None, **reading: Any
 ) -> "GazeMaps | Heatmaps":
     """One map for each image that has gaze, under that image's id.
 
@@ -30,11 +30,13 @@ def open_gaze(
         source: what `read_fixations` takes, or ready-made heatmaps: a folder, a .npz or .npy file, or `Maps`.
         images: the photos, as `open_images` takes them. Without them, sizes that the gaze does not give come from
             photos in or beside its folder.
+        sigma_px, weight: see `GazeMaps`. Fixations weigh by duration unless `weight` is "count".
         reading: options of `read_fixations`.
     """
     images = None if images is None else open_images(images)
     if isinstance(source, GazeMaps):
-        sigma_px, weight, source = sigma_px or source.given_sigma_px, source.weight, source.fixations
+        sigma_px, weight, images = sigma_px or source.given_sigma_px, weight or source.weight, images or source.images
+        source = source.fixations
     if not _holds_fixations(source):
         if sigma_px is not None:
             raise RegardError("These heatmaps are already drawn, so their sigma is fixed. Leave --sigma-px out.")
@@ -45,7 +47,7 @@ def open_gaze(
         fixations = fixations.matched(images).noting(f"Image sizes come from the photos in {images.name}.")
     if images is not None:
         fixations.sized(images, _PHOTOS_PROBED)  # refuses positions that cannot be these photos' pixels
-    return GazeMaps(fixations, images, sigma_px=sigma_px, weight=weight)
+    return GazeMaps(fixations, images, sigma_px=sigma_px, weight=weight or "duration")
 
 
 def _holds_fixations(source: Any) -> bool:

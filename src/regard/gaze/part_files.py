@@ -38,6 +38,8 @@ def read_parts(path: Path) -> Parts:
     table = read_table(
         path, {**columns, "visible": ("visible",), "class": _CLASS}, required=list(columns), numeric=["x", "y"]
     )
+    if not len(table):
+        raise RegardError(f"{table.name} has a header but no parts. Add a row for each part of each image.")
     frame = pd.DataFrame({name: table.text(name) for name in ("image", "part", "class") if name in table}, dtype=str)
     frame = frame.assign(**{axis: table.numbers(axis, blank=True) for axis in "xy"})
     classes = frame.groupby("image")["class"].first() if "class" in table else None

@@ -79,9 +79,12 @@ def _described(recording: Recording, setup: Setup) -> pd.DataFrame:
     trials = recording.trials.reindex(columns=["image", "viewer", "anchor", *GEOMETRY])
     trials = trials.astype(dict.fromkeys(["anchor", *GEOMETRY], float))
     wrong = trials[[*_SIZE, *_SCREEN, *SHOWN[2:], "sigma_px"]][trials["image"] != ""] <= 0
+    wrong[_SIZE] |= trials[_SIZE] % 1 > 0  # 2.048 is 2048 with a point between the thousands
     if wrong.any(axis=None):
         what, image = wrong.any().idxmax(), trials["image"][wrong.any(axis=1).idxmax()]
-        raise RegardError(f"{recording.name} gives image {image!r} a {what} of zero or less. Correct that value.")
+        raise RegardError(f"{recording.name} gives image {image!r} a {what} that is no size in pixels. Correct it.")
+    if (trials["image"] == "").all() and not setup.image:
+        raise RegardError(f"{recording.name} leaves the image blank on every row. Name it with --image.")
     for columns, given in ((_SCREEN, setup.screen_px), (_SIZE, setup.image_px)):
         if given:
             trials[columns] = np.array(given, float)
@@ -111,7 +114,7 @@ def _rectangles(name: str, trials: pd.DataFrame, setup: Setup, notes: list[str])
             "The images' own size is unknown, so positions are in screen pixels. "
             "If an image did not fill the screen, pass --images or --image-px, with --placement."
         )
-    size[unsized] = np.where(unplaced[:, None], screen, shown[:, 2:])[unsized]
+    size[unsized] = np.where(unplaced[:, None], screen, shown[:, 2:].round())[unsized]
     differs = unplaced & (size != screen).any(axis=1)
     if differs.any() and not setup.placement:
         at = differs.argmax()

@@ -5,11 +5,13 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from pandas.util import hash_pandas_object
 
 from regard.data.framing import WHOLE, Shape, Window, resample
 from regard.data.map_metrics import METRICS, GazeTarget, ShuffledFixations, density, pixels_under
 from regard.data.maps import Maps
 from regard.data.results import plain
+from regard.data.seeds import digest
 from regard.errors import RegardError, UnreadableImageError, check_choice
 from regard.gaze.heatmaps import GazeMaps, Looks, gaussians, in_window
 from regard.gaze.opening import Heatmaps
@@ -29,7 +31,7 @@ class GazeReference:
             takes magnitudes, and "shift" subtracts the minimum, as pysaliency does.
         blur: smooth each map as fixations are smoothed, so that a pixel-level method is not marked down for its grain.
         uniform: the share of every density that is spread evenly for KL and information gain. With 0, as in
-            pysaliency, one fixation on a zero costs about 36 bits.
+            pysaliency, one fixation on a zero costs over 30 bits.
     """
 
     def __init__(self, gaze: Maps, *, signed: str = "positive", blur: bool = False, uniform: float = 0.01) -> None:
@@ -59,6 +61,15 @@ class GazeReference:
     def mean_map(self, shape: Shape) -> np.ndarray:
         """Where people look on average, over all the images."""
         return resample(self._total / max(self._count, 1), shape)
+
+    def fingerprint(self) -> str:
+        """Changes with the gaze and the settings, so that a resumed run never mixes old records with new."""
+        content: tuple[object, ...] = (self._total,)
+        if isinstance(self.gaze, GazeMaps):
+            # The fixations themselves: the last digits of a drawn map may depend on the machine.
+            rows = hash_pandas_object(self.gaze.fixations.to_frame()).to_numpy()
+            content = (rows, self.gaze.given_sigma_px, self.gaze.weight)
+        return digest(self.gaze.ids, *content, self.signed, self.blur, self.uniform)
 
     def _share(self, position: int) -> np.ndarray:
         """An image's part in the mean map. Every image weighs the same, however long it was viewed."""

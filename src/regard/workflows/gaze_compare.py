@@ -1,6 +1,7 @@
 """Scores saved maps against gaze."""
 
 import os
+import threading
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,7 +15,7 @@ from regard.data.results import Progress, ResultFolder
 from regard.errors import RegardError, UnreadableImageError, check_count, some_of
 from regard.gaze import GazeComparison, GazeMaps, GazeReference, Heatmaps, open_gaze, summarize_gaze
 from regard.gaze.heatmaps import same_proportions
-from regard.workflows.gaze import PathLike, reading_settings, source_name
+from regard.workflows.gaze import PathLike, on_all_cores, reading_settings, source_name
 
 _TABLES = ("scores.csv", "summary.csv", "against_floor.csv")
 _MAX_SIDE = 4096
@@ -68,16 +69,21 @@ def compare_with_gaze(
             f"No image has both gaze and every map: the gaze has {some_of(people.ids[:2])}; {named}. "
             "Name maps after their images, and pass --images if the gaze uses other keys, such as CUB's numbers."
         )
-    reference, records = GazeReference(people, signed=signed, blur=blur, uniform=uniform), []
-    for done, index in enumerate(shared.tolist(), 1):
+    reference = GazeReference(people, signed=signed, blur=blur, uniform=uniform)
+    reading_maps = threading.Lock()  # a user's lazy maps may not be thread-safe
+
+    def score(index: int) -> dict[str, Any]:
         try:
-            view = _view(photos, index, framing, side)
-            values = {name: _on_view(name, each, places[name][index], view, framing) for name, each in opened.items()}
-            records.append(reference.compare(view.id, view.shape, view.window, values))
+            with reading_maps:
+                view = _view(photos, index, framing, side)
+                values = {
+                    name: _on_view(name, each, places[name][index], view, framing) for name, each in opened.items()
+                }
+            return reference.compare(view.id, view.shape, view.window, values)
         except UnreadableImageError as error:
-            records.append({"image": photos.ids[index], "skipped": f"damage ({error})"})
-        if progress:
-            progress(done, len(shared))
+            return {"image": photos.ids[index], "skipped": f"damage ({error})"}
+
+    records = on_all_cores(score, shared.tolist(), progress)
     viewed[shared] = False
     records += [{"image": photos.ids[index], "skipped": "lack of a map"} for index in np.flatnonzero(viewed).tolist()]
     result = summarize_gaze(records, dict(zip(photos.ids, photos.groups, strict=True)) if photos.groups else None)

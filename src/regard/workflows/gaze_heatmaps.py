@@ -1,30 +1,25 @@
 """Writes heatmaps, overlays and scan paths as image files."""
 
-import os
-import re
 import zlib
 from collections import Counter
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image
-from threadpoolctl import threadpool_limits
 
-from regard.data.keys import strip_suffix
+from regard.data.files import file_stems
 from regard.data.results import Progress, ResultFolder
-from regard.errors import RegardError, check_choice, some_of
+from regard.errors import RegardError, check_choice
 from regard.gaze import GazeMaps, open_gaze
 from regard.gaze.reading import images_beside, not_empty
-from regard.workflows.gaze import PathLike, reading_settings, source_name
+from regard.workflows.gaze import PathLike, on_all_cores, reading_settings, source_name
 
 DRAWINGS = ("heatmap", "overlay", "scanpath")
 GROUPINGS = ("image", "viewer", "fixation")
 MAX_FILES = 2_000_000
 _PICTURE_SIDE = 1024
-_IMAGES_AT_ONCE = 256
 
 
 def save_heatmaps(
@@ -61,7 +56,7 @@ def save_heatmaps(
         gaze = GazeMaps(sized, photos, sigma_px=sigma_px, weight=weight)
     elif draw != "heatmap":
         raise RegardError(f"A {draw} is drawn on the photo. Pass the photos with --images.")
-    stems = _file_stems(gaze.ids)
+    stems = file_stems(gaze.ids)
     names = [[stem + ending for ending in _endings(gaze, position, by)] for position, stem in enumerate(stems)]
     _claim(folder, gaze, [name for each in names for name in each], overwrite)
     paths = [[folder.file(name) for name in each] for each in names]
@@ -71,13 +66,7 @@ def save_heatmaps(
         for path, picture in zip(paths[position], pictures, strict=True):
             picture.save(path, "PNG", compress_level=1, compress_type=zlib.Z_RLE)
 
-    # BLAS's idle threads spin, which would take the cores from the threads that compress.
-    with threadpool_limits(1, "blas"), ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-        for start in range(0, len(gaze), _IMAGES_AT_ONCE):
-            positions = range(start, min(start + _IMAGES_AT_ONCE, len(gaze)))
-            list(pool.map(write, positions))
-            if progress:
-                progress(positions.stop, len(gaze))
+    on_all_cores(write, range(len(gaze)), progress)
     folder.write_table("quality.csv", gaze.fixations.quality)
     folder.finish(
         inputs={"gaze": source_name(source)},
@@ -101,22 +90,6 @@ def _claim(folder: ResultFolder, gaze: GazeMaps, names: list[str], overwrite: bo
     folder.clear()
 
 
-def _file_stems(names: list[str]) -> list[str]:
-    """Names from users' files as distinct relative paths that any file system takes."""
-
-    def safe(name: str) -> str:
-        parts = [re.sub(r'^\.|[<>:"|?*\x00-\x1f]', "_", part) for part in re.split(r"[/\\]", name) if part.strip(".")]
-        return "/".join(parts) or "_"
-
-    short = [safe(strip_suffix(name)) for name in names]
-    uses = Counter(stem.casefold() for stem in short)
-    stems = [stem if uses[stem.casefold()] == 1 else safe(name) for name, stem in zip(names, short, strict=True)]
-    uses = Counter(stem.casefold() for stem in stems)
-    if clash := [name for name, stem in zip(names, stems, strict=True) if uses[stem.casefold()] > 1]:
-        raise RegardError(f"{some_of(clash)} would be saved under one file name. Spell them alike, or rename one.")
-    return stems
-
-
 def _groups(gaze: GazeMaps, position: int, by: str) -> list[np.ndarray]:
     """For each picture of an image, which of its fixations go in."""
     viewers = gaze.looks(position).viewers
@@ -131,7 +104,7 @@ def _endings(gaze: GazeMaps, position: int, by: str) -> list[str]:
     if by == "image":
         return [".png"]
     counts = Counter(gaze.looks(position).viewers)
-    stems = _file_stems(list(counts))
+    stems = file_stems(list(counts))
     if by == "viewer":
         return [f"/{stem}.png" for stem in stems]
     return [f"/{stem}-{n + 1:03}.png" for stem, count in zip(stems, counts.values(), strict=True) for n in range(count)]
