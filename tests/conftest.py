@@ -14,3 +14,11 @@ def real_data():
     if not os.environ.get("REGARD_DATA"):
         pytest.skip("REGARD_DATA does not name a folder of real data")
     return Path(os.environ["REGARD_DATA"])
+
+
+@pytest.fixture(scope="session")
+def shapes(tmp_path_factory):
+    """A small synthetic set, with simulated gaze in simulated-gaze.csv."""
+    import regard
+
+    return regard.write_shapes(tmp_path_factory.mktemp("data") / "shapes", per_class=10, size=64)

@@ -98,3 +98,18 @@ def test_help_and_impute_load_nothing_heavy():
         "assert 'torch' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_shapes_train_predict_and_gaze_models(regard_):
+    tiny = ["--model", "test_resnet", "--no-pretrained", "--size", "32", "--gaze", "shapes/simulated-gaze.csv"]
+    assert regard_("data", "shapes", "shapes", "--per-class", "10", "--size", "32")[0] == 0
+    status, printed = regard_("train", "shapes", *tiny, "--freeze", "--guide", "gat", "--crops", "1,1,2", "-o", "model")
+    assert status == 0 and "accuracy on 8 test images" in printed
+    assert "--overwrite" in regard_("train", "shapes", *tiny, "-o", "model")[1]
+    assert regard_("predict", "model", "photos", "-o", "labels")[0] == 0
+    assert set(pd.read_csv("labels/predictions.csv")["predicted"]) <= {
+        path.name for path in Path("shapes/test").iterdir()
+    }
+    assert "mean map" in regard_("gaze", "fit", "shapes", *tiny, "-o", "gaze")[1]
+    assert regard_("gaze", "predict", "gaze", "photos", "-o", "looks")[0] == 0 and Path("looks/cat/0.png").exists()
+    assert "not of `train`" in regard_("predict", "gaze", "photos", "-o", "wrong")[1]

@@ -15,35 +15,55 @@ if TYPE_CHECKING:
     from regard.faithfulness.imputers import impute as impute
     from regard.faithfulness.result import RoadResult as RoadResult
     from regard.faithfulness.road import road as road
+    from regard.guidance.gat import GazeCrops as GazeCrops
+    from regard.guidance.gat import gat_loss as gat_loss
+    from regard.guidance.result import Training as Training
+    from regard.guidance.windows import WindowPlan as WindowPlan
     from regard.nn.classifier import Classifier as Classifier
     from regard.nn.loading import load_model as load_model
     from regard.workflows.audit import audit as audit
     from regard.workflows.audit_result import Audit as Audit
     from regard.workflows.audit_result import load_audit as load_audit
     from regard.workflows.explain import save_explanations as save_explanations
+    from regard.workflows.gaze_model import fit_gaze as fit_gaze
+    from regard.workflows.gaze_model import predict_gaze as predict_gaze
+    from regard.workflows.predict import predict as predict
+    from regard.workflows.shapes import write_shapes as write_shapes
+    from regard.workflows.train import train as train
 
 # Names load on first use, so that `import regard` and `regard --help` do not wait for torch.
 _HOMES = {
     "Audit": "workflows.audit_result",
     "Classifier": "nn.classifier",
+    "GazeCrops": "guidance.gat",
     "ImageSet": "data.images",
     "Maps": "data.maps",
     "RegardError": "errors",
     "RoadResult": "faithfulness.result",
+    "Training": "guidance.result",
+    "WindowPlan": "guidance.windows",
     "audit": "workflows.audit",
     "explain": "attribution.explain",
+    "fit_gaze": "workflows.gaze_model",
+    "gat_loss": "guidance.gat",
     "impute": "faithfulness.imputers",
     "load_audit": "workflows.audit_result",
     "load_maps": "data.map_files",
     "load_model": "nn.loading",
     "open_images": "data.layouts",
+    "predict": "workflows.predict",
+    "predict_gaze": "workflows.gaze_model",
     "road": "faithfulness.road",
     "save_explanations": "workflows.explain",
+    "train": "workflows.train",
+    "write_shapes": "workflows.shapes",
 }
 __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "gaze":
+        return import_module("regard.gaze")
     if name not in _HOMES:
         raise AttributeError(f"module 'regard' has no attribute {name!r}")
     return getattr(import_module(f"regard.{_HOMES[name]}"), name)

@@ -216,6 +216,12 @@ def test_repeated_images_in_groups_do_not_narrow_the_interval():
     pd.testing.assert_frame_equal(repeated[["gap", "low", "high"]], once[["gap", "low", "high"]], atol=1e-6)
 
 
+def test_curves_start_at_the_whole_images_score():
+    result = regard.road(PatchReader(), patch_images(3), patch_maps(3), [1, 1, 0])
+    assert result.plot_curves("accuracy").axes[0].lines[0].get_ydata()[0] == pytest.approx(2 / 3)
+    assert result.plot_curves().axes[0].lines[0].get_ydata()[0] == pytest.approx(result.images["confidence"].mean())
+
+
 def test_a_notebook_shows_names_as_text():
     html = regard.road(small_cnn(), random_images(), {"<b>$x$": random_maps()})._repr_html_()
     assert "&lt;b&gt;$x$" in html and "<b>" not in html and "<img" in html

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from regard.stats.intervals import estimate_mean, holm
+from regard.stats.intervals import estimate_mean, estimate_over_seeds, holm
 
 
 def test_without_groups_it_is_students_interval():
@@ -26,3 +26,12 @@ def test_one_value_has_no_interval():
 
 def test_holm_by_hand():
     np.testing.assert_allclose(holm([0.04, np.nan, 0.01, 0.03, 0.6]), [0.09, np.nan, 0.04, 0.09, 0.6])
+
+
+def test_intervals_over_seeds_cover_when_both_seeds_and_images_vary():
+    random = np.random.default_rng(0)
+    tables = (
+        random.normal(size=(1000, 1, 60)) + random.normal(0, 0.1, (1000, 3, 1)) + random.normal(0, 0.5, (1000, 3, 60))
+    )
+    assert 0.935 < np.mean([low < 0 < high for _, low, high, _ in map(estimate_over_seeds, tables)]) < 0.985
+    assert estimate_over_seeds(tables[0, :1]) == estimate_mean(tables[0, 0])

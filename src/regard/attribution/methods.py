@@ -9,6 +9,7 @@ import torch
 from captum.attr import InputXGradient, IntegratedGradients, Occlusion
 from torch import Tensor
 
+from regard.attribution.branch_cam import BranchActivation
 from regard.attribution.cam import ClassActivation
 from regard.attribution.guided import guided_backprop
 from regard.data.maps import CHANNEL_RULES
@@ -59,8 +60,9 @@ class BuiltIns:
         self.layer_name: str | None = None
 
     @cached_property
-    def _activation(self) -> ClassActivation:
-        activation = ClassActivation(self._runner, self._settings.layer)
+    def _activation(self) -> ClassActivation | BranchActivation:
+        kind = BranchActivation if hasattr(self._runner.module, "second_views") else ClassActivation
+        activation = kind(self._runner, self._settings.layer)
         self.layer_name = activation.layer_name
         return activation
 
@@ -71,8 +73,7 @@ class BuiltIns:
         if name == "gradcam":
             return self._activation.gradcam
         if name == "cam":
-            self._activation.check_linear_head()
-            return self._activation.cam
+            return self._activation.linear_cam()
         example = self._runner.inputs([self._runner.example])
         if not self._runner.logits(example.requires_grad_()).requires_grad:
             raise UnsuitedMethodError(f"{name} needs gradients, and this model passes none back. Use occlusion.")

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import regard
-from regard.cli import audit, explain, gaze
+from regard.cli import audit, explain, gaze, gaze_model, train
 from regard.cli.terminal import fail
 from regard.errors import RegardError
 
@@ -13,7 +13,12 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 app.command()(audit.audit)
 app.command()(explain.explain)
 app.command()(audit.demo)
+app.command()(train.train)
+app.command()(train.predict)
+gaze.app.command()(gaze_model.fit)
+gaze.app.command()(gaze_model.predict)
 app.add_typer(gaze.app, name="gaze")
+app.add_typer(train.data_app, name="data")
 
 
 def _print_version(asked: bool) -> None:

@@ -7,7 +7,18 @@ from typing import Annotated, Any
 import typer
 
 from regard.cli import model_options as m
-from regard.cli.options import MapsGeometry, NamedMaps, Out, Overwrite, Seed, named_paths, numbers, seconds
+from regard.cli.options import (
+    Gaze,
+    MapsGeometry,
+    NamedMaps,
+    Out,
+    Overwrite,
+    Seed,
+    SigmaPx,
+    named_paths,
+    numbers,
+    seconds,
+)
 from regard.cli.terminal import INTERRUPTED, print_table, progress_bar, say
 
 Fractions = Annotated[str | None, m.in_panel("ROAD", "Shares of pixels to remove. By default 0.1,0.3,0.5,0.7,0.9.")]
@@ -25,6 +36,8 @@ def audit(
     methods: m.Methods = None,
     maps: NamedMaps = None,
     maps_geometry: MapsGeometry = None,
+    gaze: Gaze = None,
+    sigma_px: SigmaPx = None,
     limit: m.Limit = None,
     time_limit: TimeLimit = None,
     no_images: NoImages = False,
@@ -57,6 +70,7 @@ def audit(
     shares, duration = None if fractions is None else numbers(fractions, "--fractions"), seconds(time_limit)
     opened = regard.open_images(images, split=split)
     saved = {name: regard.load_maps(path, geometry=maps_geometry) for name, path in named_paths(maps).items()}
+    people = m.open_people(gaze, opened, sigma_px)
     classifier = m.open_model(model, mean, std, size, resize, classes, device)
     with progress_bar("Auditing") as progress:
         result = regard.audit(
@@ -65,6 +79,7 @@ def audit(
             out,
             methods=m.method_list(methods),
             maps=saved,
+            gaze=people,
             labels=False if no_labels else None,
             target=m.target_class(target),
             fractions=shares,
@@ -121,6 +136,8 @@ def _print_audit(result: Any) -> None:
     print_table(["Method", "Gap", "95% interval", ""], rows, text=(0, 3))
     for at, sentence in enumerate(result.road.findings):
         say(sentence, "" if at else "bold")
+    for sentence in (*result.gaze.sentences, result.info["gaze"]["sigma"]) if result.gaze else ():
+        say(sentence)
     for note in result.notes:
         say(note, "yellow")
     say(f"\nReport: {result.report}")

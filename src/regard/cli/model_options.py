@@ -71,6 +71,16 @@ def open_model(
     return load_model(source, device=device, **given)
 
 
+def open_people(gaze: Path | None, images: Any, sigma_px: float | None) -> Any:
+    if gaze is None:
+        if sigma_px is not None:
+            raise RegardError("--sigma-px sets how gaze is drawn. Give --gaze too, or leave it out.")
+        return None
+    from regard.gaze import open_gaze
+
+    return open_gaze(gaze, images, sigma_px=sigma_px)
+
+
 def _class_names(text: str) -> list[str]:
     if "," in text:
         return words(text)

@@ -19,6 +19,10 @@ MapsGeometry = Annotated[
     str | None,
     typer.Option(metavar="input|photo", help="What saved maps cover. By default each map's shape decides."),
 ]
+Gaze = Annotated[
+    Path | None, typer.Option(help="People's gaze: a tracker's export, or a folder of them or of heatmaps.")
+]
+SigmaPx = Annotated[float | None, typer.Option(help="Sigma of the gaze heatmaps, in image pixels.")]
 
 
 def words(text: str) -> list[str]:

@@ -2,14 +2,17 @@
 
 import re
 import sys
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import NoReturn
 
 from rich.console import Console
 from rich.text import Text
 
 INTERRUPTED = 130  # the exit status of a command stopped by Ctrl-C
+_SECONDS_BETWEEN_LINES = 10
 
 
 def _text(message: object, style: str = "") -> Text:
@@ -39,26 +42,30 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, te
 
 
 @contextmanager
-def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
-    """A bar with the time left. In a log file, a line at every tenth of the work instead."""
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+def staged_progress() -> Iterator[Callable[[str, int, int], None]]:
+    """A bar with the time left in the current stage. In a log file, a line every few seconds instead."""
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
     console = Console(stderr=True)
+    label = TextColumn("{task.description}", markup=False)
     columns = (label, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(), "left")
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task(label, total=None)
-        tenth = None
+        task, logged = bar.add_task("Starting", total=None), time.monotonic()
 
-        def advance(done: int, total: int) -> None:
-            nonlocal tenth
-            if tenth is None:
-                bar.reset(task, total=total, completed=done)  # resumed work must not count as speed
+        def advance(stage: str, done: int, total: int) -> None:
+            nonlocal logged
+            shown = bar.tasks[0]
+            if stage != shown.description or done < shown.completed:
+                bar.reset(task, total=total, completed=done, description=stage)  # resumed work is not speed
             bar.update(task, completed=done, total=total)
-            before, tenth = tenth, 10 * done // max(total, 1)
-            if not console.is_terminal and tenth != before:
-                left = bar.tasks[0].time_remaining
-                console.print(
-                    f"{label} {done}/{total}" + (f", about {left:.0f} s left" if left else ""), highlight=False
-                )
+            if not console.is_terminal and time.monotonic() > logged + _SECONDS_BETWEEN_LINES:
+                logged, left = time.monotonic(), shown.time_remaining
+                console.print(_text(f"{stage} {done}/{total}" + (f", about {left:.0f} s left" if left else "")))
 
         yield advance
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
+    with staged_progress() as advance:
+        yield partial(advance, label)

@@ -42,6 +42,9 @@ class Framing:
         height, width = round(height * grow), round(width * grow)
         return (height, width), round((height - self.size[0]) / 2), round((width - self.size[1]) / 2)
 
+    def resized_shape(self, photo: Shape) -> Shape:
+        return self._layout(photo)[0]
+
     def window(self, photo: Shape) -> Window:
         """The part of the photo that the model sees."""
         (height, width), top, left = self._layout(photo)

@@ -62,7 +62,7 @@ class Journal:
             raise RegardError(f"{self.path} was written by a newer regard. Upgrade to read it.")
         earlier = header.get("fingerprint", {})
         if changed := [key for key, value in plain(fingerprint or {}).items() if earlier.get(key) != value]:
-            raise RegardError(f"{self.path.parent} holds a run that differs in: {', '.join(changed)}. {START_OVER}")
+            raise RegardError(f"The output folder holds a run that differs in: {', '.join(changed)}. {START_OVER}")
         yield from lines
 
     def start(self, fingerprint: Mapping[str, Any]) -> None:

@@ -12,6 +12,7 @@ import numpy as np
 from PIL import Image
 
 from regard.data.arrays import StoredArray, is_tensor, npz_names, to_numpy
+from regard.data.cxr_eye import MASTER_SHEET, read_master_sheet
 from regard.data.images import ImageSet, Label, as_labels, split_name
 from regard.data.photos import IMAGE_SUFFIXES, list_files
 from regard.data.tables import TABLE_SUFFIXES, read_table
@@ -50,6 +51,9 @@ def _from_path(path: Path) -> ImageSet:
     if not path.exists():
         raise RegardError(f"There is no file or folder {str(path)!r}. Check the path to the images.")
     if path.is_dir():
+        if (path / MASTER_SHEET).is_file():
+            ids, labels, patients = read_master_sheet(path)
+            return _from_files(path, ids, "CXR-Eye", labels=labels, groups=patients)
         cub = next((root for root in (path, path / "CUB_200_2011") if _is_cub(root)), None)
         return _from_cub(cub) if cub else _from_folder(path)
     suffix = path.suffix.lower()

@@ -92,18 +92,20 @@ class Maps:
         """A window of one map at the size asked for. Maps that are drawn on demand override this."""
         return resample(self.read(position, channels), shape, window)
 
+    def covers_photo(self, position: int, sample: Sample) -> bool:
+        """Whether a map covers the whole photo rather than the model's input."""
+        if self.geometry is not None or sample.window == WHOLE:
+            return self.geometry != "input"
+        return _shaped_like_photo(self.read(position).shape, sample)
+
     def on_input(self, position: int, sample: Sample, channels: str = "sum") -> np.ndarray:
         """One map, pixel for pixel on the model's input: a photo's map follows the resize and crop."""
-        if self.geometry == "input" or sample.window == WHOLE:
-            return self.render(position, sample.shape, WHOLE, channels)
-        if self.geometry == "photo":
-            return self.render(position, sample.shape, sample.window, channels)
-        values = self.read(position, channels)
-        return resample(values, sample.shape, sample.window if _covers_photo(values.shape, sample) else WHOLE)
+        window = sample.window if self.covers_photo(position, sample) else WHOLE
+        return self.render(position, sample.shape, window, channels)
 
     def locate(self, images: ImageSet) -> np.ndarray:
         """For each image, the position of its map, or -1 if it has none."""
-        if self.ids is None or (images.numbered and images.parent is None):
+        if self.ids is None or (images.numbered and images.parent is None and self.geometry != "photo"):
             if len(self) != len(images):
                 raise RegardError(
                     f"There are {len(self):,} maps for {len(images):,} images. Give one for each image, in order."
@@ -121,7 +123,7 @@ class Maps:
         return positions
 
 
-def _covers_photo(shape: tuple[int, ...], sample: Sample) -> bool:
+def _shaped_like_photo(shape: tuple[int, ...], sample: Sample) -> bool:
     def aspect_error(other: Shape) -> float:
         return abs(math.log(shape[0] * other[1] / (shape[1] * other[0])))
 

@@ -62,7 +62,10 @@ def open_photo(path: Path) -> Image.Image:
 def photo_shape(path: Path) -> Shape:
     """The upright height and width, without decoding the pixels."""
     with _opened(path) as image:
-        turned = image.getexif().get(ExifTags.Base.Orientation, 1) in (5, 6, 7, 8) and image.format != "TIFF"
+        exif = Image.Image.getexif(image)  # PNG's own method would decode the image to look for a late tag
+        turned = (
+            exif.get(ExifTags.Base.Orientation, 1) in (5, 6, 7, 8) and image.format != "TIFF"
+        )  # TIFF turns its size
         return (image.width, image.height) if turned else (image.height, image.width)
 
 

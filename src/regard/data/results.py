@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from regard.data.files import write_text
+from regard.data.images import ImageSet
 from regard.data.tables import write_table
 from regard.errors import RegardError, some_of
 
@@ -71,6 +72,13 @@ class ResultFolder:
         if RESULT_FILE in taken:
             read_result(self.path, self.kind)
 
+    def spare(self, images: ImageSet, names: Iterable[str]) -> None:
+        """Refuse, even when overwriting, to write a file that is one of the images."""
+        targets = {path.resolve() for name in names if (path := self.path / name).exists()}
+        sources = (images.fetch(position)[0] for position in range(len(images) if targets else 0))
+        if any(isinstance(source, Path) and source.resolve() in targets for source in sources):
+            raise RegardError(f"The pictures would replace the photos in {self.path}. Choose another output folder.")
+
     def clear(self) -> None:
         """Remove the earlier result. Call this after the inputs are checked, so that a typo loses nothing."""
         if not (self.path / RESULT_FILE).exists():
@@ -99,8 +107,8 @@ class ResultFolder:
             for name in ("regard", "numpy", "numba", "torch", "timm", "captum", "transformers")
             if name in sys.modules
         ]
-        versions = {"python": platform.python_version(), **{name: version(name) for name in used}}
-        whole = {"format_version": FORMAT_VERSION, "kind": self.kind, **content}
+        versions = {"python": platform.python_version()} | {name: version(name) for name in used}
+        whole: dict[str, Any] = {"format_version": FORMAT_VERSION, "kind": self.kind, **content}
         result = plain(whole | {"versions": versions, "files": list(self._files)})
         write_text(self.path / RESULT_FILE, json.dumps(result, indent=2, ensure_ascii=False) + "\n")
         return result

@@ -187,7 +187,7 @@ class RoadResult:
         """The removal curves of "probability" or "accuracy"."""
         from regard.faithfulness.figures import curves_plot
 
-        whole = self.maps.groupby("method")["probability"].mean()
+        whole = self.maps.groupby("method")["probability"].mean().astype(float)
         if measure == "accuracy":
             whole[:] = self.images["right"].mean() if self.labelled else 1
         return curves_plot(self.summary, self.curves, whole, measure, self.labelled)

@@ -14,7 +14,7 @@ from regard.faithfulness.records import ImageScores
 from regard.faithfulness.result import RoadResult
 from regard.faithfulness.scorer import Scorer
 from regard.faithfulness.settings import DEFAULT_FRACTIONS, RoadSettings, checked_fractions
-from regard.faithfulness.supplied import SuppliedMaps
+from regard.faithfulness.supplied import SuppliedMaps, name_maps
 from regard.nn.classifier import evaluating
 from regard.nn.loading import resolve_model
 from regard.nn.runner import Runner, default_target
@@ -62,7 +62,7 @@ def road(
     model = resolve_model(model)
     records: list[ImageScores] = []
     skipped: dict[str, str] = {}
-    map_count = (len(maps) if isinstance(maps, dict) else 1) + controls * len(CONTROLS)
+    map_count = len(name_maps(maps)) + controls * len(CONTROLS)
     with evaluating(model):
         runner = Runner(model, images, batch_size, passes=len(images) * map_count * len(settings.cuts))
         supplied = SuppliedMaps(maps, images, runner, channels)

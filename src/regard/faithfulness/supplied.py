@@ -12,16 +12,22 @@ from regard.faithfulness.scorer import Explained
 from regard.nn.runner import Runner
 
 
+def name_maps(maps: Any) -> dict[str, Any]:
+    return {} if maps is None else dict(maps) if isinstance(maps, Mapping) else {"map": maps}
+
+
 class SuppliedMaps:
-    def __init__(self, maps: Any, images: ImageSet, runner: Runner, channels: str) -> None:
-        given = {} if maps is None else maps if isinstance(maps, Mapping) else {"map": maps}
+    """`wanted` holds the positions of the images that need a map; by default all do."""
+
+    def __init__(self, maps: Any, images: ImageSet, runner: Runner, channels: str, wanted: Any = None) -> None:
+        wanted = np.arange(len(images)) if wanted is None else wanted
         self._runner, self._channels = runner, channels
         self._maps, self._positions = {}, {}
-        for name, source in given.items():
+        for name, source in name_maps(maps).items():
             try:
                 found = self._maps[str(name)] = as_maps(source)
                 positions = self._positions[str(name)] = found.locate(images)
-                self._check_complete(images, np.flatnonzero(positions < 0))
+                self._check_complete(images, wanted[positions[wanted] < 0])
             except RegardError as error:
                 raise RegardError(f"Maps {name!r}: {error}") from None
         self.names = list(self._maps)

@@ -1,6 +1,7 @@
 """`Fixations`: the one table that every format is read into."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from regard.data.images import ImageSet
-from regard.errors import RegardError, some_of
+from regard.errors import RegardError, UnreadableImageError, some_of
 
 COLUMNS = ["image", "viewer", "x", "y", "start_ms", "duration_ms"]
 _COUNTS = ["samples", "lost_samples", "off_image", "no_position"]
@@ -98,12 +99,12 @@ class Fixations:
     def sized(self, images: ImageSet, most: int | None = None) -> "Fixations":
         """Take unknown sizes, or the `most` first, from matched photos, and drop the fixations that lie off them."""
         unsized = self.images.index[self.images["width"].isna()][:most]
-        shapes = pd.DataFrame(
-            [images.photo_shape(position) for key in unsized if (position := images.find(key)) is not None],
-            index=unsized,
-            columns=["height", "width"],
-            dtype=float,
-        )
+        found = {}
+        for key in unsized:
+            with suppress(UnreadableImageError):  # a damaged photo is named when its own turn comes
+                if (position := images.find(key)) is not None:
+                    found[key] = images.photo_shape(position)
+        shapes = pd.DataFrame(list(found.values()), index=list(found), columns=["height", "width"], dtype=float)
         sizes = {side: self.trials[side].fillna(self.trials["image"].map(shapes[side])) for side in shapes}
         sized = replace(self, trials=self.trials.assign(**sizes)).without_strays()
         judged, off = int(self.rows["image"].isin(unsized).sum()), len(self) - len(sized)

@@ -58,10 +58,6 @@ class GazeReference:
     def settings(self) -> dict[str, Any]:
         return {**self.gaze.describe(), "signed": self.signed, "blur": self.blur, "uniform": self.uniform}
 
-    def mean_map(self, shape: Shape) -> np.ndarray:
-        """Where people look on average, over all the images."""
-        return resample(self._total / max(self._count, 1), shape)
-
     def fingerprint(self) -> str:
         """Changes with the gaze and the settings, so that a resumed run never mixes old records with new."""
         content: tuple[object, ...] = (self._total,)

@@ -3,6 +3,8 @@
 import json
 import math
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +18,25 @@ from regard.nn.classifier import Classifier
 from regard.nn.imagenet import imagenet_names
 
 
+@contextmanager
+def loading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except RegardError:
+        raise
+    except Exception as error:  # the hub clients and weight readers each raise their own kinds
+        cause = str(error).strip().split("\n")[0].rstrip(".")
+        raise RegardError(
+            f"The model {name!r} did not load: {cause}. Check its name, such as timm/resnet18.a1_in1k, and the "
+            "network: the first use downloads it."
+        ) from error
+
+
 def load_published(source: str) -> Classifier:
     """`source` is a hub name, a name in timm's registry, or a folder with a config.json."""
     folder = Path(source).expanduser()
     name = folder.resolve().name if folder.is_dir() else source
-    try:
+    with loading(name):
         if folder.is_dir():
             config, source, timm_source = folder / "config.json", str(folder), f"local-dir:{folder}"
         elif "/" not in source or source.startswith("timm/"):
@@ -31,14 +47,6 @@ def load_published(source: str) -> Classifier:
             config, timm_source = Path(hf_hub_download(source, "config.json")), f"hf-hub:{source}"
         is_timm = "model_type" not in json.loads(config.read_text(encoding="utf-8"))
         return _from_timm(timm_source, name) if is_timm else _from_transformers(source, name)
-    except RegardError:
-        raise
-    except Exception as error:  # the hub clients and weight readers each raise their own kinds
-        cause = str(error).strip().split("\n")[0].rstrip(".")
-        raise RegardError(
-            f"The model {name!r} did not load: {cause}. Give a timm or Hugging Face name such as "
-            "timm/resnet18.a1_in1k (the first use downloads it), a model's folder, or file.py:function."
-        ) from error
 
 
 def timm_preprocessing(module: Any) -> dict[str, Any]:
@@ -64,12 +72,12 @@ def _from_timm(source: str, name: str) -> Classifier:
 
 def _from_transformers(source: str, name: str) -> Classifier:
     transformers = import_extra("transformers", "hf")
-    module, loading = transformers.AutoModelForImageClassification.from_pretrained(
+    module, report = transformers.AutoModelForImageClassification.from_pretrained(
         source, output_loading_info=True, trust_remote_code=False, weights_only=True
     )
-    if loading["missing_keys"]:
+    if report["missing_keys"]:
         raise RegardError(
-            f"{name} has no trained weights for {some_of(sorted(loading['missing_keys']))}, so its predictions would "
+            f"{name} has no trained weights for {some_of(sorted(report['missing_keys']))}, so its predictions would "
             "be random. Choose a model that was trained to classify images."
         )
     processor = transformers.AutoImageProcessor.from_pretrained(source, trust_remote_code=False)

@@ -9,6 +9,7 @@ from typing import Any
 from torch import nn
 
 from regard.data.framing import Shape
+from regard.data.results import RESULT_FILE
 from regard.errors import RegardError
 from regard.nn.classifier import Classifier
 from regard.nn.devices import pick_device
@@ -68,9 +69,13 @@ def _load(source: str | os.PathLike[str]) -> tuple[nn.Module, str | None, str]:
             f"{path.name} is a file, and weights alone do not say which architecture they fit. Write a function that "
             "builds the model and loads them, and pass file.py:function; or pass a Hugging Face or timm folder."
         )
+    if (path / RESULT_FILE).is_file():
+        from regard.nn.saved import load_network
+
+        return load_network(path, "train").with_preprocessing(), path.resolve().name, ""
     if path.is_dir() and not (path / "config.json").is_file():
         raise RegardError(
-            f"The folder {spec!r} has no config.json, so it holds no model. The model comes before the images."
+            f"The folder {spec!r} holds no model: it has no config.json. The model comes before the images."
         )
     if not path.exists() and (path.is_absolute() or spec.startswith(".")):
         raise RegardError(f"There is no folder {spec!r}. Check the path to the model.")

@@ -101,15 +101,16 @@ class Runner:
         # The clone keeps a model that works in place off the caller's tensor.
         return self.model.reader.logits(self.module, inputs.clone(memory_format=self._layout))
 
+    @torch.no_grad()
+    def infer(self, inputs: Tensor) -> Tensor:
+        """Logits of normalized inputs, the fastest way."""
+        return self.model.reader.logits(self._inference_module, inputs.contiguous(memory_format=self._layout))
+
     def probabilities(self, pixels: np.ndarray) -> np.ndarray:
         """Class probabilities of any number of (C, H, W) images."""
-        module, reader = self._inference_module, self.model.reader
-        with torch.no_grad():
-            batches = torch.from_numpy(pixels).split(self.batch_size(pixels.shape[2:]))
-            logits = [
-                reader.logits(module, self.model.normalize(b).contiguous(memory_format=self._layout)) for b in batches
-            ]
-            probabilities = reader.probabilities(torch.cat(logits)).cpu().numpy()
+        batches = torch.from_numpy(pixels).split(self.batch_size(pixels.shape[2:]))
+        logits = torch.cat([self.infer(self.model.normalize(batch)) for batch in batches])
+        probabilities = self.model.reader.probabilities(logits).cpu().numpy()
         if not np.isfinite(probabilities).all():
             raise RegardError(
                 "The model returned NaN. Check its weights, and that it gets the values it was trained on."

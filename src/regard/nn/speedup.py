@@ -61,7 +61,7 @@ def _after_norm(norm: nn.Module) -> nn.Module | None:
 @contextmanager
 def tracing_norms(module: nn.Module) -> Iterator[dict[nn.Module, nn.Module]]:
     """Around one forward pass, finds the batch norms that can be folded, and the convolution that feeds each."""
-    calls: Counter[nn.Module] = Counter()
+    calls: Counter[Any] = Counter()  # of each layer, and of each norm on each convolution's output
     latest: list[Any] = [None, None, None]  # the last convolution, its output, and that output's version
     feeds: dict[nn.Module, nn.Module] = {}
 
@@ -71,6 +71,7 @@ def tracing_norms(module: nn.Module) -> Iterator[dict[nn.Module, nn.Module]]:
             latest[:] = layer, output, output._version
         elif inputs and inputs[0] is latest[1] and inputs[0]._version == latest[2]:
             feeds[layer] = latest[0]
+            calls[layer, latest[0]] += 1
 
     with ExitStack() as hooks:
         for layer in module.modules():
@@ -78,7 +79,9 @@ def tracing_norms(module: nn.Module) -> Iterator[dict[nn.Module, nn.Module]]:
             if (convolution or _after_norm(layer) is not None) and not _is_hooked(layer):
                 hooks.enter_context(layer.register_forward_hook(note))
         yield feeds
-    for norm in [norm for norm, convolution in feeds.items() if calls[norm] * calls[convolution] != 1]:
+    for norm in [
+        norm for norm, convolution in feeds.items() if not calls[norm] == calls[convolution] == calls[norm, convolution]
+    ]:
         del feeds[norm]
 
 

@@ -3,7 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
+import pandas as pd
+
+from regard.data.map_metrics import METRICS
 from regard.render.page import Example, render_page
+from regard.render.plots import interval_plot
 
 _CLASSES_SHOWN = 30
 _FEWEST_IMAGES_IN_A_CLASS = 3
@@ -14,6 +18,7 @@ _MEANINGS = {
     "ig": "integrated gradients",
     "gb": "guided backpropagation",
     "occlusion": "sliding-window occlusion",
+    "gaze": "where people looked",
     "random": "control: random pixels",
     "smooth-random": "control: random blobs",
     "center": "control: nearness to the center",
@@ -29,7 +34,7 @@ def meaning(name: str) -> str:
     return _MEANINGS.get(name, "your own")
 
 
-def audit_page(audit: Any, examples: Sequence[Example]) -> str:
+def audit_page(audit: Any, examples: Sequence[Example], gaze_examples: Sequence[Example]) -> str:
     road = audit.road
     shown = [name for name in road.summary.index if name in road.methods] or road.controls
     classes = road.by_class[road.by_class["images"] >= _FEWEST_IMAGES_IN_A_CLASS]
@@ -48,4 +53,17 @@ def audit_page(audit: Any, examples: Sequence[Example]) -> str:
         fewest_in_class=_FEWEST_IMAGES_IN_A_CLASS,
         has_ensembles=any(name.rpartition("-")[2] in _ENSEMBLES for name in road.methods),
         examples=examples,
+        gaze_examples=gaze_examples,
+        **(_gaze_parts(audit.gaze.summary, road.methods) if audit.gaze and len(audit.gaze.summary) else {}),
     )
+
+
+def _gaze_parts(summary: pd.DataFrame, methods: Sequence[str]) -> dict[str, Any]:
+    closest_first = summary.sort_values("cc", ascending=False).rename(columns={"cc_low": "low", "cc_high": "high"})
+    references = [name for name in summary.index if name not in methods]
+    label = "Correlation with people's gaze (CC), with its 95% interval"
+    floor = summary.loc[references[0], "cc"] if references else None
+    return {
+        "gaze_plot": interval_plot(closest_first, "cc", label, muted=references, line=floor),
+        "gaze_metrics": {metric: title for metric, title in METRICS.items() if summary[metric].notna().any()},
+    }

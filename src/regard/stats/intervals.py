@@ -17,6 +17,23 @@ class Estimate(NamedTuple):
     p: float  # two-sided, against a mean of zero
 
 
+def _spread(values: np.ndarray, groups: Any) -> tuple[float, int]:
+    """The mean's variance by the leave-one-group-out jackknife, and its degrees of freedom."""
+    codes = np.arange(len(values)) if groups is None else pd.factorize(np.asarray(groups))[0]
+    sizes = np.bincount(codes)
+    if len(sizes) < 2:
+        return np.nan, 0
+    shifts = np.bincount(codes, values - values.mean()) / (len(values) - sizes)
+    return float((1 - 1 / len(sizes)) * (shifts**2).sum()), len(sizes) - 1
+
+
+def _student(mean: float, variance: float, freedom: float) -> Estimate:
+    error = variance**0.5
+    margin = float(stdtrit(freedom, 1 - ALPHA / 2)) * error
+    p = float(2 * stdtr(freedom, -abs(mean) / error)) if error else float(mean == 0)
+    return Estimate(mean, mean - margin, mean + margin, p)
+
+
 def estimate_mean(values: Any, groups: Any = None) -> Estimate:
     """Student's interval for a mean. With groups, its standard error is the leave-one-group-out jackknife's.
 
@@ -24,20 +41,25 @@ def estimate_mean(values: Any, groups: Any = None) -> Estimate:
     """
     values = np.asarray(values, np.float64)
     present = ~np.isnan(values)
-    values = values[present]
-    if not len(values):
+    if not present.any():
         return Estimate(np.nan, np.nan, np.nan, np.nan)
-    mean = float(values.mean())
-    codes = np.arange(len(values)) if groups is None else pd.factorize(np.asarray(groups)[present])[0]
-    sizes = np.bincount(codes)
-    count = len(sizes)
-    if count < 2:
-        return Estimate(mean, np.nan, np.nan, np.nan)
-    shifts = np.bincount(codes, values - mean) / (len(values) - sizes)
-    error = float(np.sqrt((count - 1) / count * (shifts**2).sum()))
-    margin = float(stdtrit(count - 1, 1 - ALPHA / 2)) * error
-    p = float(2 * stdtr(count - 1, -abs(mean) / error)) if error else float(mean == 0)
-    return Estimate(mean, mean - margin, mean + margin, p)
+    groups = None if groups is None else np.asarray(groups)[present]
+    return _student(float(values[present].mean()), *_spread(values[present], groups))
+
+
+def estimate_over_seeds(table: Any, groups: Any = None) -> Estimate:
+    """The mean of a seeds-by-images table, where both the images and the seeds could have been others.
+
+    The two variances are added, with Satterthwaite's degrees of freedom. That counts their interaction twice, so the
+    interval errs on the wide side.
+    """
+    table = np.asarray(table, np.float64)
+    variance, freedom = _spread(table.mean(axis=0), groups)
+    between, seeds = _spread(table.mean(axis=1), None)
+    if not (seeds and between and freedom):
+        return _student(float(table.mean()), variance, freedom)
+    total = variance + between
+    return _student(float(table.mean()), total, total**2 / (variance**2 / freedom + between**2 / seeds))
 
 
 def holm(p_values: Any) -> np.ndarray:

@@ -28,6 +28,7 @@ def audit(
     *,
     methods: Any = None,
     maps: Any = None,
+    gaze: Any = None,
     labels: Any = None,
     target: Any = None,
     fractions: Any = None,
@@ -55,6 +56,7 @@ def audit(
 
     Args:
         maps: ready-made maps by name, scored beside the methods.
+        gaze: a gaze file or folder, or what `regard.gaze.open_gaze` returns. Only images with gaze are audited.
         limit: stop when this many images are finished, counting earlier runs.
         time_limit: stop scoring after this many seconds.
         gallery: whether the report embeds example images.
@@ -63,7 +65,7 @@ def audit(
     fill = Imputer(imputer, noise)
     removing = RoadSettings(checked_fractions(fractions, preset), fill.name, noise, controls, channels, preset, seed)
     explaining = MethodSettings(steps, samples, sample_noise, layer, channels, preset, seed)
-    plan = AuditPlan(methods, maps, target, explaining, removing, fill, batch_size)
+    plan = AuditPlan(methods, maps, gaze, target, explaining, removing, fill, batch_size)
     if limit is not None:
         check_count("The limit", limit)
     if time_limit is not None and not time_limit > 0:
@@ -114,11 +116,12 @@ class _Run:
         """Score the remaining images. Returns what stopped it early, if anything did."""
         job, scores = self._job, self.records.scores
         finished = {record.image for record in scores}
-        order = [at for at in shuffled(job.images.ids, job.plan.removing.seed) if job.images.ids[at] not in finished]
+        pending = {at for at in job.wanted.tolist() if job.images.ids[at] not in finished}
+        order = [at for at in shuffled(job.images.ids, job.plan.removing.seed) if at in pending]
         deadline = time.monotonic() + (time_limit or float("inf"))
 
         def wanted() -> int:
-            return min(limit or len(job.images), len(job.images) - len(self._skipped))
+            return min(limit or len(job.wanted), len(job.wanted) - len(self._skipped))
 
         batches = job.images.batches(
             job.model.spec, lambda shape: min(job.step_size(shape), wanted() - len(scores)), self._skipped, order
@@ -132,7 +135,7 @@ class _Run:
                     self._journal.start(self._fingerprint)
                 self._journal.append(records)
                 self.records.extend(records)
-                self._gallery.consider(scores[-len(batch) :], explained)
+                self._gallery.consider(records, explained)
                 progress(len(scores), wanted())
                 if time.monotonic() > deadline:
                     return "the time limit"
@@ -140,13 +143,16 @@ class _Run:
             if not scores:
                 raise
             return "Ctrl-C"
+        if not scores:
+            raise RegardError(f"None of the images can be read. {next(iter(self._skipped.values()))}")
         return "the limit"
 
     def counts(self) -> dict[str, Any]:
         images = self._job.images
         return {
             "name": images.name,
-            "total": len(images),
+            "total": len(self._job.wanted),
+            "without_gaze": len(images) - len(self._job.wanted),
             "finished": len(self.records.scores),
             "skipped": len(self._skipped),
         }
@@ -162,13 +168,15 @@ class _Run:
             | {"fingerprint": self._fingerprint["model"], "device": job.model.device.type},
             "seed": job.plan.removing.seed,
             "settings": job.settings(),
+            "gaze": job.gaze and job.gaze.reference.settings(),
             "gallery": gallery,
             "skipped": self._skipped,
             "unsuited": job.explainer.unsuited,
             "classes": job.model.classes or job.images.class_names,
         }
         result = Audit(folder.path, plain(info), self.records)
-        page = audit_page(result, self._gallery.examples(result.road) if gallery else [])
+        examples = (self._gallery.examples(result.road), self._gallery.gaze_examples(result)) if gallery else ([], [])
+        page = audit_page(result, *examples)
         (folder.path / RESULT_FILE).unlink(missing_ok=True)  # it would vouch for a mix of old and new tables
         for name, table in result.tables().items():
             folder.write_table(f"{name}.csv", table)
@@ -176,5 +184,7 @@ class _Run:
         folder.file(JOURNAL_FILE)
         headline = {name: result.tables()[name] for name in ("summary", "comparisons", "sanity")}
         found = {"verdict": result.verdict, "notes": result.notes, **headline, "consistency": result.road.consistency}
+        if result.gaze:
+            found |= {"gaze_verdict": result.gaze.sentences, "gaze_summary": result.gaze.summary.reset_index()}
         result.info = folder.finish(**{"status": info["status"], **found, **info})
         return result

@@ -1,6 +1,7 @@
 """Chooses and draws the report's examples: the leading method's best and worst cases."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -12,9 +13,12 @@ from regard.faithfulness.result import RoadResult, gaps_of
 from regard.faithfulness.scorer import Explained
 from regard.render.overlays import display_limits, overlay, picture
 from regard.render.page import Example, Tile, number
+from regard.workflows.audit_gaze import GAZE
 from regard.workflows.audit_job import AuditJob
+from regard.workflows.audit_result import Audit
 
 _CASES_AT_EACH_END = 2
+_GAZE_CASES = 4
 _FRACTIONS_SHOWN = 3
 
 
@@ -32,13 +36,15 @@ class Gallery:
         self._job = job
         self._kept: dict[str, tuple[np.ndarray, dict[str, np.ndarray]]] = {}
 
-    def consider(self, scores: Sequence[ImageScores], explained: Mapping[str, Explained]) -> None:
-        for n, found in enumerate(scores):
+    def consider(self, records: Sequence[Mapping[str, Any]], explained: Mapping[str, Explained]) -> None:
+        for n, record in enumerate(records):
+            gaps = gaps_of(record["road"]["probability"], self._job.plan.removing)[: len(explained)]
+            with_people = record.get("gaze", {}).get("scores", {})
+            closeness = [with_people.get(name, {}).get("cc", np.inf) for name in explained]
             maps = {name: method.maps[n].copy() for name, method in explained.items()}
-            self._kept[found.image] = gaps_of(found.probability, self._job.plan.removing), maps
-        images, gaps = list(self._kept), np.array([gaps for gaps, _ in self._kept.values()])
-        wanted = {at for column in gaps.T[: len(explained)] for at in np.concatenate(_ends(column))}
-        self._kept = {image: self._kept[image] for at, image in enumerate(images) if at in wanted}
+            self._kept[record["road"]["image"]] = np.concatenate([-gaps, gaps, closeness]), maps
+        lowest = np.argsort([criteria for criteria, _ in self._kept.values()], axis=0)[:_GAZE_CASES]
+        self._kept = {image: kept for at, (image, kept) in enumerate(self._kept.items()) if at in lowest}
 
     def maps_of(self, record: ImageScores) -> tuple[Sample, dict[str, np.ndarray]]:
         job = self._job
@@ -53,6 +59,22 @@ class Gallery:
         best, worst = _ends(result.gaps[leader].to_numpy())
         cases = [("Best case", at) for at in best] + [("Worst case", at) for at in worst]
         return [self._example(result, leader, kind, result.records[at]) for kind, at in cases]
+
+    def gaze_examples(self, audit: Audit) -> list[Example]:
+        """The images where the method that is closest to people overall is furthest from them."""
+        methods = [name for name in audit.road.methods if audit.gaze and name in audit.gaze.summary.index]
+        if not (audit.gaze and methods):
+            return []
+        closest, examples = audit.gaze.summary.loc[methods, "cc"].idxmax(), []
+        for image in audit.gaze.most_different(closest, _GAZE_CASES)["image"]:
+            record = audit.road.records[audit.road.gaps.index.get_loc(image)]
+            sample, maps = self.maps_of(record)
+            photo = picture(sample.pixels, display_limits(sample.pixels))
+            cc = audit.gaze.scores[audit.gaze.scores["image"] == image].set_index("method")["cc"]
+            tiles = [Tile(photo, "The model's input"), Tile(overlay(photo, maps[GAZE]), "People")]
+            tiles += [Tile(overlay(photo, maps[name]), f"{name}: CC {number(cc[name])}") for name in methods]
+            examples.append(Example(image, _about(audit.road, record), [tiles]))
+        return examples
 
     def _example(self, result: RoadResult, leader: str, kind: str, record: ImageScores) -> Example:
         sample, maps = self.maps_of(record)
@@ -76,8 +98,12 @@ class Gallery:
             for cut, pixels in zip(cuts, self._job.scorer.fill([sample] * len(cuts), list(masks)), strict=True)
         ]
 
-        about = f"Predicted: {result.class_name(record.predicted)} (p = {record.confidence:.2f})."
-        about += "" if record.label is None else f" Label: {result.class_name(record.label)}."
+        about = _about(result, record)
         return Example(
             f"{kind} for {leader}: {record.image}", about, [[Tile(photo, "The model's input"), *overlays], imputed]
         )
+
+
+def _about(result: RoadResult, record: ImageScores) -> str:
+    label = "" if record.label is None else f" Label: {result.class_name(record.label)}."
+    return f"Predicted: {result.class_name(record.predicted)} (p = {record.confidence:.2f}).{label}"

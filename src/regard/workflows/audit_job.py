@@ -17,10 +17,11 @@ from regard.faithfulness.controls import CONTROLS
 from regard.faithfulness.imputers import Imputer
 from regard.faithfulness.scorer import Explained, Scorer
 from regard.faithfulness.settings import RoadSettings
-from regard.faithfulness.supplied import SuppliedMaps
+from regard.faithfulness.supplied import SuppliedMaps, name_maps
 from regard.nn.classifier import Classifier
 from regard.nn.runner import Runner, default_target
 from regard.nn.user_code import describe_code
+from regard.workflows.audit_gaze import GAZE, AuditGaze
 
 SANITY_IMAGES = 4
 _IMAGES_PER_BATCH = 1 / 8  # each image becomes dozens of passes, and small steps make stopping prompt
@@ -32,6 +33,7 @@ class AuditPlan:
 
     methods: Any
     maps: Any
+    gaze: Any
     target: Any
     explaining: MethodSettings
     removing: RoadSettings
@@ -46,7 +48,13 @@ class AuditJob:
         self.model, self.images, self.plan = model, images, plan
         passes = len(images) * (1 + len(CONTROLS)) * len(plan.removing.cuts)
         self.runner = Runner(model, images, plan.batch_size, passes)
-        self.supplied = SuppliedMaps(plan.maps, images, self.runner, plan.removing.channels)
+        self.gaze = None if plan.gaze is None else AuditGaze(plan.gaze, images)
+        # Paired comparisons need every map on every image, so with gaze only the images that have it are audited.
+        self.wanted = self.gaze.viewed if self.gaze else np.arange(len(images))
+        maps = name_maps(plan.maps)
+        if self.gaze and maps.setdefault(GAZE, self.gaze.maps) is not self.gaze.maps:
+            raise RegardError(f"The name {GAZE!r} belongs to people's gaze in this audit. Give the maps another name.")
+        self.supplied = SuppliedMaps(maps, images, self.runner, plan.removing.channels, self.wanted)
         self.explainer = Explainer(self.runner, plan.methods, plan.explaining)
         if twice := set(self.explainer.names) & set(self.supplied.names):
             raise RegardError(f"{some_of(twice)} names both a method and saved maps. Give the maps another name.")
@@ -66,7 +74,10 @@ class AuditJob:
         """All that a score depends on, apart from the image's own data."""
         own = name_methods(self.plan.methods or ())
         code = {name: describe_code(method) for name, method in own.items() if method != name}
-        settings = self.settings() | {"methods": [self.scorer.names, code]}
+        settings = self.settings() | {
+            "methods": [self.scorer.names, code],
+            "gaze": self.gaze and self.gaze.reference.fingerprint(),
+        }
         return {"model": self.model.fingerprint(), **settings, "imputer": describe_code(self.plan.imputer.fill)}
 
     def inputs_digest(self, sample: Sample) -> str:
@@ -90,6 +101,9 @@ class AuditJob:
         records = [
             {"inputs": self.inputs_digest(s), "road": vars(found)} for s, found in zip(samples, scores, strict=True)
         ]
+        if self.gaze:
+            for n, record in enumerate(records):
+                record["gaze"] = self.gaze.compare(samples[n], {name: made.maps[n] for name, made in explained.items()})
         if (checked := samples[: max(0, SANITY_IMAGES - done)]) and self.explainer.names:
             for record, sanity in zip(records, self._sanity(checked, classes[: len(checked)], explained), strict=False):
                 record["sanity"] = sanity

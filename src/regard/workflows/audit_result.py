@@ -15,6 +15,7 @@ from regard.errors import RegardError
 from regard.faithfulness.records import ImageScores
 from regard.faithfulness.result import RoadResult
 from regard.faithfulness.settings import RoadSettings
+from regard.gaze import summarize_gaze
 
 REPORT_FILE = "report.html"
 UNCHANGED_ABOVE = 0.7  # the rank correlation at which a map counts as surviving the randomized weights
@@ -26,15 +27,20 @@ class AuditRecords:
 
     scores: list[ImageScores] = field(default_factory=list)
     sanity: list[dict[str, float]] = field(default_factory=list)
+    gaze: list[dict[str, Any]] = field(default_factory=list)
 
     def extend(self, records: Iterable[Mapping[str, Any]]) -> None:
         for record in records:
             self.scores.append(ImageScores.from_json(record["road"]))
             self.sanity += [record["sanity"]] if "sanity" in record else []
+            self.gaze += [record["gaze"]] if "gaze" in record else []
 
 
 class Audit:
-    """`road` holds ROAD's tables and figures, `sanity` the randomization check, and `info` what result.json says."""
+    """`road` holds ROAD's tables and figures, `sanity` the randomization check, and `info` what result.json says.
+
+    `gaze` is the comparison with people, or None.
+    """
 
     def __init__(self, folder: Path, info: Mapping[str, Any], records: AuditRecords) -> None:
         self.folder, self.info, self.report = folder, info, folder / REPORT_FILE
@@ -43,6 +49,8 @@ class Audit:
         settings["fractions"] = tuple(settings["fractions"])
         removing = RoadSettings(**settings)
         self.road = RoadResult(records.scores, info["settings"]["methods"], removing, info["classes"], info["skipped"])
+        groups = None if self.road.groups is None else self.road.images["group"].to_dict()
+        self.gaze = summarize_gaze(records.gaze, groups) if records.gaze else None
         likeness = pd.DataFrame(records.sanity, dtype=float).mean().rename_axis("method")
         self.sanity = likeness.to_frame("likeness").assign(
             changes=likeness <= UNCHANGED_ABOVE, images=len(records.sanity)
@@ -72,6 +80,8 @@ class Audit:
                 f"This result is partial: it covers a random {counts['finished']:,} of the {counts['total']:,} images "
                 f"(stopped by {self.info['stopped_by']}). Run the audit again in the same folder to continue."
             )
+        if counts["without_gaze"]:
+            notes.append(f"Left out for having no gaze: {counts['without_gaze']:,} of the set's images.")
         notes += [
             f"The {name} maps barely change when the model's weights are randomized (rank correlation {likeness:.2f}), "
             "so they show more of the image than of the model."
@@ -85,6 +95,9 @@ class Audit:
         listed = {
             name: getattr(road, name) for name in ("scores", "comparisons", "curves", "maps", "by_class", "by_outcome")
         }
+        if self.gaze:
+            indexed["gaze_summary"] = self.gaze.summary
+            listed |= {"gaze_scores": self.gaze.scores, "gaze_against_floor": self.gaze.against_floor}
         return {name: table.reset_index() for name, table in indexed.items()} | listed
 
     def __repr__(self) -> str:

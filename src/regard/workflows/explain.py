@@ -2,12 +2,11 @@
 
 import os
 import re
-from collections import Counter
 from typing import Any
 
 from regard.attribution.explainer import Explainer
 from regard.attribution.methods import MethodSettings
-from regard.data.keys import strip_suffix
+from regard.data.files import file_stems
 from regard.data.layouts import open_images
 from regard.data.map_files import MapsWriter
 from regard.data.results import Progress, ResultFolder
@@ -47,7 +46,7 @@ def save_explanations(
     images = open_images(images).with_labels(labels)
     model = resolve_model(model)
     order = sorted(shuffled(images.ids, settings.seed)[:limit])
-    stems = Counter(strip_suffix(image).casefold() for image in images.ids)
+    stems = file_stems(list(images.ids))
     skipped: dict[str, str] = {}
     writers: dict[str, MapsWriter] = {}
     finished, stopped_by = 0, "the limit"
@@ -64,8 +63,7 @@ def save_explanations(
                     folder.clear()
                     writers = {name: MapsWriter(folder.file(f"{name}.npz")) for name in maps}
                 for n, sample in enumerate(batch):
-                    stem = strip_suffix(sample.id)
-                    stem = stem if stems[stem.casefold()] == 1 else sample.id
+                    stem = stems[sample.index]
                     for name, values in maps.items():
                         writers[name].add(sample.id, values[n], int(classes[n]))
                         if overlays:

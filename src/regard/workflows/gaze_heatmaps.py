@@ -3,7 +3,6 @@
 import zlib
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -81,11 +80,8 @@ def save_heatmaps(
 def _claim(folder: ResultFolder, gaze: GazeMaps, names: list[str], overwrite: bool) -> None:
     if len(names) > MAX_FILES:
         raise RegardError(f"That would be {len(names):,} files, over the limit of {MAX_FILES:,}. Use --by image.")
-    if overwrite and (photos := gaze.images):
-        files = (photos.fetch(position)[0] for position in range(len(photos)))
-        targets = {(folder.path / name).resolve() for name in names}
-        if any(isinstance(file, Path) and file.resolve() in targets for file in files):
-            raise RegardError(f"The pictures would replace the photos in {folder.path}. Choose another output folder.")
+    if overwrite and gaze.images:
+        folder.spare(gaze.images, names)
     folder.claim(overwrite=overwrite, names=[*names, "quality.csv"])
     folder.clear()
 

@@ -1,0 +1,92 @@
+"""Splits images for training, stratified by class and with groups kept together."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from regard.data.images import ImageSet
+from regard.data.seeds import stream
+from regard.errors import RegardError, check_count, some_of
+
+_HELD_OUT_PARTS = 5
+
+
+class Split(NamedTuple):
+    """Positions in an image set."""
+
+    train: np.ndarray
+    val: np.ndarray
+    test: np.ndarray
+
+
+def _folds(rows: np.ndarray, labels: np.ndarray, groups: np.ndarray | None, count: int, seed: int) -> list[np.ndarray]:
+    from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, StratifiedKFold
+
+    units = rows if groups is None else groups[rows]
+    if len(set(units)) < count:
+        what = "images" if groups is None else "groups"
+        raise RegardError(
+            f"{len(set(units))} {what} are too few to split into {count} parts. Add more, or name the splits."
+        )
+    if np.bincount(labels[rows]).max() < count:
+        splitter = GroupKFold
+    else:
+        splitter = StratifiedKFold if groups is None else StratifiedGroupKFold
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The least populated class|The groups parameter")
+        parts = splitter(count, shuffle=True, random_state=seed).split(rows, labels[rows], units)
+        return [rows[held] for _, held in parts]
+
+
+def _held_out(
+    rows: np.ndarray, labels: np.ndarray, groups: np.ndarray | None, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rest, and a fifth. A class is never held out whole."""
+    units = len(rows) if groups is None else len(set(groups[rows]))
+    for held in _folds(rows, labels, groups, max(2, min(_HELD_OUT_PARTS, units)), seed):
+        lost = np.isin(labels[held], labels[np.setdiff1d(rows, held)], invert=True)
+        held = held[~lost] if groups is None else held[~np.isin(groups[held], groups[held[lost]])]
+        if len(held):
+            return np.setdiff1d(rows, held), held
+    raise RegardError("There are too few images of each class to hold any out. Give at least three of each.")
+
+
+def split_images(
+    images: ImageSet, labels: np.ndarray, usable: Any, *, folds: int | None = None, seed: int = 0
+) -> list[Split]:
+    """One split, or one for each fold. The set's own splits are kept, and missing ones are made from its training part.
+
+    The test images do not depend on the seed, so that runs with different seeds can be paired.
+    """
+    rows = np.asarray(usable)
+    groups = None if images.groups is None else pd.factorize(np.asarray(images.groups))[0]
+    named = np.asarray(images.splits if images.splits is not None and folds is None else ["train"] * len(images))[rows]
+    if unknown := set(named) - {"train", "val", "test"}:
+        raise RegardError(
+            f"{images.name} names the split {some_of(unknown)}. Use train, val and test, or pass --folds."
+        )
+    train, val, test = (rows[named == name] for name in ("train", "val", "test"))
+    if not len(train):
+        raise RegardError(f"{images.name} has no images in its train split. Add some, or pass --folds.")
+    if groups is not None and images.groups is not None:
+        _check_groups_apart(images.groups, (train, val, test))
+    if folds is not None:
+        check_count("The number of folds", folds, 2, 100)
+        pairs = [(np.setdiff1d(rows, held), held) for held in _folds(rows, labels, groups, folds, 0)]
+    else:
+        pairs = [(train, test) if len(test) else _held_out(train, labels, groups, 0)]
+    state = int(stream(seed, "validation").integers(2**31))
+    parts = [(rest, val) if len(val) else _held_out(rest, labels, groups, state) for rest, _ in pairs]
+    return [Split(rest, chosen, held) for (rest, chosen), (_, held) in zip(parts, pairs, strict=True)]
+
+
+def _check_groups_apart(groups: Sequence[str], parts: Sequence[np.ndarray]) -> None:
+    train, val, test = ({groups[row] for row in part} for part in parts)
+    if shared := sorted(train & val | train & test | val & test):
+        raise RegardError(
+            f"The group {some_of(shared)} has images in more than one split, which would inflate the accuracy. "
+            "Keep each group in one split, or pass --folds to split afresh."
+        )

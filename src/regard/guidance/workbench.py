@@ -1,0 +1,118 @@
+"""What all runs on one data set share: decoded photos, backbones and frozen features."""
+
+import copy
+from collections.abc import Callable
+from functools import cached_property, partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from regard.data.images import ImageSet, InputSpec
+from regard.data.results import Progress
+from regard.data.seeds import digest
+from regard.errors import RegardError, some_of
+from regard.guidance.features import FrozenFeatures
+from regard.guidance.photo_cache import PhotoCache
+from regard.guidance.recipes import Recipe
+from regard.nn.backbone import Backbone
+from regard.nn.networks import Architecture, Network
+from regard.nn.training import seeded
+
+StageProgress = Callable[[str, int, int], None]  # what is going on, the number done, and the total
+
+
+class Workbench:
+    def __init__(
+        self,
+        images: ImageSet,
+        recipe: Recipe,
+        first: Architecture,
+        folder: Path,
+        device: torch.device,
+        progress: StageProgress | None = None,
+    ) -> None:
+        self.images, self.recipe, self.folder, self.device, self._progress = images, recipe, folder, device, progress
+        self._photos: dict[InputSpec, PhotoCache] = {}
+        self._backbones: dict[int, Backbone] = {}
+        self._features: dict[int, FrozenFeatures] = {}
+        self._first = first
+        self._backbone(first.size)  # a model that does not load is refused before any photo is read
+        self.any_photos = self.photos(first)
+        self.usable = np.array(list(self.any_photos.stored))
+
+    def stage(self, name: str) -> Progress | None:
+        return partial(self._progress, name) if self._progress else None
+
+    def photos(self, design: Architecture) -> PhotoCache:
+        if design.spec not in self._photos:
+            self._photos[design.spec] = PhotoCache(self.images, design.spec, self.folder, self.stage("Reading photos"))
+        return self._photos[design.spec]
+
+    def _backbone(self, size: int) -> Backbone:
+        if size not in self._backbones:
+            with seeded(0, "backbone"):
+                backbone = Backbone(self.recipe.model, size, pretrained=self.recipe.pretrained)
+            self._backbones[size] = backbone.eval().requires_grad_(not self.recipe.freeze).to(self.device)
+        return self._backbones[size]
+
+    def features(self, design: Architecture) -> FrozenFeatures:
+        if design.size not in self._features:
+            self._features[design.size] = FrozenFeatures(self._backbone(design.size), design.size, self.folder)
+        return self._features[design.size]
+
+    def network(self, design: Architecture, seed: int) -> Network:
+        """A new one, on a backbone of its own unless that is frozen."""
+        with seeded(seed, "new layers"):
+            if self.recipe.freeze:
+                return design.build(self._backbone(design.size)).to(self.device).eval()
+            if self.recipe.pretrained:
+                backbone = copy.deepcopy(self._backbone(design.size))
+            else:
+                backbone = Backbone(self.recipe.model, design.size, pretrained=False)
+            return design.build(backbone).to(self.device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
+
+    def normalized(self, pixels: Tensor, design: Architecture) -> Tensor:
+        pixels = pixels.to(self.device)
+        mean, std = (pixels.new_tensor(values)[:, None, None] for values in (design.mean, design.std))
+        return (pixels - mean).div_(std)
+
+    def inputs(self, design: Architecture, rows: np.ndarray) -> Tensor:
+        """Center crops, as the finished model will get them."""
+        return self.normalized(self.photos(design).batch(rows)[0], design)
+
+    @cached_property
+    def classes(self) -> tuple[str, ...]:
+        return self._labelled[0]
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        """Each image's class index; -1 for an unreadable image."""
+        return self._labelled[1]
+
+    @cached_property
+    def _labelled(self) -> tuple[tuple[str, ...], np.ndarray]:
+        found = {row: stored.label for row, stored in self.any_photos.stored.items()}
+        if bare := [self.images.ids[row] for row, label in found.items() if label is None]:
+            raise RegardError(
+                f"Training needs a label for every image, and {some_of(bare, 2)} have none. "
+                "Put each class in a folder of its own, or give a manifest with a label column."
+            )
+        present, names = sorted(set(found.values())), self.images.class_names  # type: ignore[type-var]
+        if len(present) < 2:
+            raise RegardError(f"{self.images.name} has the one class {present[0]!r}. Training needs two or more.")
+        index = {label: at for at, label in enumerate(present)}
+        labels = np.full(len(self.images), -1)
+        labels[list(found)] = [index[label] for label in found.values()]
+        return tuple(
+            names[k] if names and isinstance(k, int) and 0 <= k < len(names) else str(k) for k in present
+        ), labels
+
+    def fingerprint(self) -> dict[str, str]:
+        stored = [(self.images.ids[row], each.label, each.digest) for row, each in self.any_photos.stored.items()]
+        weights = self._backbone(self._first.size).state_dict().values()
+        return {
+            "images": digest(stored, self.images.groups, self.images.splits),
+            "backbone": digest(*(value.cpu().numpy() for value in weights)),
+        }

@@ -1,0 +1,199 @@
+"""`train`: a classifier, with or without human attention as its guide."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from regard.data.files import write_text
+from regard.data.images import ImageSet
+from regard.data.layouts import open_images
+from regard.data.map_files import as_maps
+from regard.data.maps import Maps
+from regard.data.results import ResultFolder
+from regard.data.splits import split_images
+from regard.errors import RegardError, check_choice, check_count
+from regard.gaze import open_gaze
+from regard.guidance.guide_maps import GuideMaps, box_maps, center_maps
+from regard.guidance.mixing import MIXES
+from regard.guidance.recipes import Recipe, Variant, make_recipe
+from regard.guidance.result import Training, validation_scores
+from regard.guidance.runs import EXPLAINED_SOURCES, Run, Runs
+from regard.guidance.workbench import StageProgress, Workbench
+from regard.nn.devices import pick_device
+from regard.nn.saved import MODEL_FILE, save_weights
+from regard.nn.training import weights_of
+from regard.report.training import training_page
+from regard.workflows.work_folder import working_in
+
+_WITHOUT_GAZE_AT_TEST = ("zoom", "gat", "kfn-predicted", "none")
+_COMPARED = ("zoom", "zoom:center", "equal-compute")
+_COMPARED_SEEDS = 3
+
+
+def train(
+    data: Any,
+    out: str | os.PathLike[str],
+    *,
+    model: str | None = None,
+    freeze: bool = False,
+    gaze: Any = None,
+    sigma_px: float | None = None,
+    guide: str | Sequence[str] | None = None,
+    maps: Mapping[str, Any] | None = None,
+    boxes: str | os.PathLike[str] | None = None,
+    compare: bool = False,
+    seeds: int | None = None,
+    labels: Any = None,
+    preset: str | None = None,
+    device: str = "auto",
+    seed: int = 0,
+    overwrite: bool = False,
+    progress: StageProgress | None = None,
+    **options: Any,
+) -> Training:
+    """Train a classifier on a timm backbone, and write it to `out`, which `load_model` then opens.
+
+    A job that was killed continues when it is run again.
+
+    Args:
+        freeze: train only the new layers, on cached features.
+        guide: such as "zoom", "gat" or "zoom:boxes". Of several, the best on validation data is kept. With gaze and
+            no guide, those that need no gaze at test time are tried.
+        maps: further maps by name, for guides such as "zoom:NAME".
+        compare: test every guide, beside no guide, over several `seeds`.
+        options: epochs, batch_size, lr, size, flip, folds, crops, windows and pretrained, as on the command line.
+    """
+    check_count("The seed", seed, 0)
+    seeds = (_COMPARED_SEEDS if compare else 1) if seeds is None else seeds
+    check_count("The number of seeds", seeds, 1, 100)
+    recipe = make_recipe(preset, model=model, freeze=freeze, **options)
+    variants = _variants(guide, gaze is not None, compare, recipe)
+    folder = ResultFolder(out, "train")
+    folder.claim(
+        overwrite=overwrite, names=[MODEL_FILE, "report.html", "history.csv", "predictions.csv", "summary.csv"]
+    )
+    images = open_images(data, photos=True).with_labels(labels)
+    if gaze is not None:
+        gaze = (
+            gaze
+            if isinstance(gaze, Maps) and sigma_px is None
+            else open_gaze(gaze, images, sigma_px=sigma_px, weight=recipe.gaze_weight)
+        )
+    given = _given_maps(variants, images, gaze, maps or {}, boxes or _cub_boxes(data))
+    with working_in(folder, overwrite) as work:
+        bench = Workbench(images, recipe, recipe.architecture(variants[0]), work.path, pick_device(device), progress)
+        sources = {name: GuideMaps(each, images, bench.any_photos) for name, each in given.items()}
+        numbers = range(seed, seed + seeds)
+        splits = {
+            each: split_images(images, bench.labels, bench.usable, folds=recipe.folds, seed=each) for each in numbers
+        }
+        settings = {**asdict(recipe), "guides": list(map(str, variants)), "seeds": list(numbers), "preset": preset}
+        work.begin(
+            bench.fingerprint() | settings | {"maps": {name: each.fingerprint() for name, each in sources.items()}}
+        )
+
+        runs = Runs(bench, splits, sources)
+        every = [
+            Run(variant, each, fold) for variant in variants for each in numbers for fold in range(len(splits[seed]))
+        ]
+        history = pd.concat([_about(run, runs.history(run)) for run in every], ignore_index=True)
+        chosen = validation_scores(history).index[0]
+        tested = [run for run in every if compare or str(run.variant) == chosen]
+        result = Training(
+            folder.path, history, pd.concat([_predictions(bench, runs, run) for run in tested], ignore_index=True)
+        )
+        saved = next(run for run in every if str(run.variant) == chosen)
+        network = runs.network(saved)
+        counts = {name: len(rows) for name, rows in runs.split(saved)._asdict().items()}
+        if saved.variant.follows_maps and saved.variant.source in sources:
+            counts["train_with_maps"] = sources[saved.variant.source].present(runs.split(saved).train).sum()
+        result.info = {
+            "status": "complete",
+            "guide": chosen,
+            "accuracy": result.summary.loc[chosen, "accuracy"],
+            "images": {"name": images.name, "total": len(images), **counts},
+            "seed": seed,
+            "settings": settings,
+            "architecture": asdict(network.architecture),
+            "skipped": bench.any_photos.skipped,
+        }
+        _write(folder, result, weights_of(network))
+    return result
+
+
+def _variants(guide: str | Sequence[str] | None, has_gaze: bool, compare: bool, recipe: Recipe) -> list[Variant]:
+    names = [name for name in guide.split(",") if name.strip()] if isinstance(guide, str) else list(guide or ())
+    if not names:
+        if compare and not has_gaze:
+            raise RegardError(
+                "There is nothing to compare. Give --gaze, or name the guides, as in --guide zoom:center."
+            )
+        names = list(_COMPARED if compare else _WITHOUT_GAZE_AT_TEST if has_gaze else ["none"])
+    elif compare and len(names) == 1 and (only := Variant.parse(names[0])).follows_maps:
+        names.append(f"{only.guide}:center")
+    variants = list(dict.fromkeys(map(Variant.parse, [*names, *(["none"] if compare else [])])))
+    if recipe.freeze and (mixing := [variant for variant in variants if variant.guide in MIXES]):
+        raise RegardError(
+            f"{mixing[0]} mixes new images in every batch, so it cannot use cached features. Leave out --freeze."
+        )
+    return variants
+
+
+def _cub_boxes(data: Any) -> Path | None:
+    roots = [Path(data), Path(data) / "CUB_200_2011"] if isinstance(data, str | os.PathLike) else []
+    return next(filter(Path.is_file, (root / "bounding_boxes.txt" for root in roots)), None)
+
+
+def _given_maps(
+    variants: Sequence[Variant], images: ImageSet, gaze: Any, maps: Mapping[str, Any], boxes: Any
+) -> dict[str, Maps]:
+    """The maps that the variants follow, apart from those that a model must make."""
+    given = {}
+    for source in dict.fromkeys(variant.source for variant in variants if variant.follows_maps):
+        check_choice("kind of maps", source, ["gaze", "boxes", "center", *EXPLAINED_SOURCES, *maps])
+        if source in maps:
+            given[source] = as_maps(maps[source])
+        elif source == "center":
+            given[source] = center_maps(images)
+        elif source in ("gaze", "boxes"):
+            if (gaze if source == "gaze" else boxes) is None:
+                raise RegardError(f"A guide follows {source}, but there is none. Pass --{source} PATH.")
+            given[source] = gaze if source == "gaze" else box_maps(Path(boxes), images)
+    return given
+
+
+def _about(run: Run, table: pd.DataFrame) -> pd.DataFrame:
+    return pd.DataFrame({"variant": str(run.variant), "seed": run.seed, "fold": run.fold + 1}, table.index).join(table)
+
+
+def _predictions(bench: Workbench, runs: Runs, run: Run) -> pd.DataFrame:
+    rows, names = runs.split(run).test, np.array(bench.classes)
+    probabilities, labels = runs.test(run, run.variant.tests_with_maps), bench.labels[rows]
+    table = {
+        "image": [bench.images.ids[row] for row in rows],
+        "label": names[labels],
+        "predicted": names[probabilities.argmax(axis=1)],
+        "confidence": probabilities.max(axis=1),
+        "correct": probabilities.argmax(axis=1) == labels,
+    }
+    if run.variant.tests_with_maps:
+        table["correct_without_maps"] = runs.test(run, False).argmax(axis=1) == labels
+    if bench.images.groups is not None:
+        table["group"] = [bench.images.groups[row] for row in rows]
+    return _about(run, pd.DataFrame(table))
+
+
+def _write(folder: ResultFolder, result: Training, weights: dict[str, Any]) -> None:
+    page = training_page(result)
+    folder.clear()
+    save_weights(weights, folder.file(MODEL_FILE))
+    tables = {"summary": result.summary.reset_index(), "comparisons": result.comparisons}
+    for name, table in {**tables, "history": result.history, "predictions": result.predictions}.items():
+        folder.write_table(f"{name}.csv", table)
+    write_text(folder.file(result.report.name), page)
+    result.info = folder.finish(**result.info, findings=result.findings, **tables)
