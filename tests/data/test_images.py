@@ -130,6 +130,13 @@ def test_bad_manifests(tmp_path, text, message):
         regard.open_images(tmp_path / "list.csv")
 
 
+def test_a_manifest_typed_in_mixed_case_has_no_extra_classes_or_groups(tmp_path):
+    save_photos(tmp_path, [f"{n}.png" for n in range(4)])
+    (tmp_path / "list.csv").write_text("path,label,group\n0.png,cat,p1\n1.png,Cat,P1\n2.png,a,p2\n3.png,A,p2")
+    images = regard.open_images(tmp_path / "list.csv")
+    assert (images.labels, images.groups) == (["cat", "cat", "a", "A"], ["p1", "p1", "p2", "p2"])
+
+
 @pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
 def test_npz_images_are_photos(tmp_path, save):
     save(tmp_path / "set.npz", images=np.stack([LEVELS // 2, LEVELS]), labels=[1, 0], classes=["a", "b"])

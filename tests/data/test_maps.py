@@ -5,6 +5,7 @@ from PIL import Image
 from toys import random_maps, save_photos
 
 import regard
+from regard.data.boxes import box_maps
 from regard.data.framing import Framing
 from regard.data.images import InputSpec
 from regard.data.map_files import MapsWriter
@@ -61,3 +62,11 @@ def test_a_color_mapped_heatmap_is_refused(tmp_path):
     Image.fromarray(colormaps["jet"](random_maps(1)[0], bytes=True)).save(tmp_path / "a.png")
     with pytest.raises(regard.RegardError, match="is in color"):
         regard.load_maps(tmp_path)[0]
+
+
+def test_boxes_become_maps_of_the_photo(tmp_path):
+    images = regard.open_images(save_photos(tmp_path, ["a.png", "b.png"], (224, 448)))
+    (tmp_path / "boxes.csv").write_text("Image;X;Y;Width;Height\nb.png;20,0;80;100;200\n")
+    maps = box_maps(tmp_path / "boxes.csv", images)
+    down, across = np.nonzero(maps["b.png"])
+    assert (maps.ids, across.min(), across.max(), down.min(), down.max()) == (["b.png"], 10, 60, 20, 70)

@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 import torch
+from accelerate import Accelerator
+from accelerate.state import AcceleratorState
 from torch import nn
 
 import regard
@@ -43,6 +45,12 @@ def test_the_loop_is_torchs_sgd_and_keeps_the_best_validation_epoch():
     best = np.abs(np.array(path) - 1).argmin()
     assert 0 < best < 11 and module.weight.item() == pytest.approx(path[best]) and history["kept"][best]
     assert torch.equal(state, torch.get_rng_state())
+
+
+def test_a_user_can_still_configure_accelerate_afterwards():
+    fit(line(), Regression(), Schedule(1, 4, 0.1), seed=0)
+    assert Accelerator(cpu=True, mixed_precision="bf16").mixed_precision == "bf16"
+    AcceleratorState._reset_state(reset_partial_state=True)
 
 
 def test_divergence_names_the_learning_rate():

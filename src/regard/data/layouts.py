@@ -121,6 +121,12 @@ def _relative_ids(paths: Sequence[Path]) -> tuple[Path, list[str]]:
     return root, [path.relative_to(root).as_posix() for path in absolute]
 
 
+def _one_spelling(names: list[str]) -> list[str]:
+    """Cat and cat were typed for one thing. Single letters stay apart: their case may be the class."""
+    first: dict[str, str] = {}
+    return [first.setdefault(name.casefold() if len(name) > 1 else name, name) for name in names]
+
+
 def _from_manifest(path: Path) -> ImageSet:
     table = read_table(path, _MANIFEST_COLUMNS, required=["path"])
     root, ids = path.parent, [name.replace("\\", "/").removeprefix("./") for name in table.text("path")]
@@ -131,10 +137,10 @@ def _from_manifest(path: Path) -> ImageSet:
             f"None of the images in {path.name} exists, such as {ids[0]!r}. Paths count from the manifest's own folder."
         )
     labels: Sequence[Label | None] = [None] * len(ids)
-    if "label" in table and any(names := table.text("label", blank=True)):
+    if "label" in table and any(names := _one_spelling(table.text("label", blank=True))):
         indices = all(re.fullmatch(r"[0-9]+([.,]0+)?", name) for name in names)
         labels = [int(re.split("[.,]", name)[0]) for name in names] if indices else [name or None for name in names]
-    groups = table.text("group") if "group" in table else None
+    groups = _one_spelling(table.text("group")) if "group" in table else None
     splits = [split_name(name) for name in table.text("split")] if "split" in table else None
     return _from_files(root, ids, path.name, labels=labels, groups=groups, splits=splits)
 

@@ -75,4 +75,4 @@ def road(
             if progress:
                 progress(len(records) + len(skipped), len(images))
     warn_of_skipped(skipped)
-    return RoadResult(records, scorer.names, settings, model.classes or images.class_names, skipped)
+    return RoadResult(records, scorer.names, settings, runner.class_names, skipped)

@@ -21,9 +21,9 @@ from regard.guidance.frozen import FrozenTrainer
 from regard.guidance.guide_maps import GuideMaps
 from regard.guidance.recipes import Variant
 from regard.guidance.workbench import Workbench
+from regard.nn.checkpoints import weights_of
 from regard.nn.networks import Network
 from regard.nn.saved import save_weights
-from regard.nn.training import weights_of
 
 EXPLAINED_SOURCES = ("gradcam", "ig")
 _EXPLAINED_AT_ONCE = 256
@@ -87,6 +87,9 @@ class Runs:
         network = self._new_network(run)
         network.load_state_dict(load_file(self._file(run, ".safetensors")), strict=False)
         return network
+
+    def has_test_maps(self, run: Run) -> bool:
+        return run.variant.tests_with_maps and bool(self._maps(run).present(self.split(run).test).any())
 
     def test(self, run: Run, known: bool) -> np.ndarray:
         """Class probabilities of the test images. Their maps are read only if `known`."""

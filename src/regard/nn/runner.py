@@ -117,6 +117,12 @@ class Runner:
             )
         return probabilities
 
+    @property
+    def class_names(self) -> Sequence[str] | None:
+        """The model's own or, failing that, the image set's where it has one for each output."""
+        theirs = self._images.class_names
+        return self.model.classes or (theirs if theirs and len(theirs) == self.outputs else None)
+
     @cached_property
     def label_index(self) -> LabelMatcher:
         names = self.model.classes

@@ -1,9 +1,8 @@
 """The one supervised training loop."""
 
-import json
 import math
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,15 +12,14 @@ import numpy as np
 import pandas as pd
 import torch
 from accelerate import Accelerator
-from safetensors import safe_open
-from safetensors.torch import load_file, save_file
+from accelerate.state import AcceleratorState
 from torch import Tensor, nn
 from torch.nn import functional
 
-from regard.data.files import replacing
 from regard.data.results import Progress
 from regard.data.seeds import stream
 from regard.errors import RegardError, check_choice, check_count
+from regard.nn.checkpoints import TrainingState, best_epoch
 
 _OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
     "adamw": torch.optim.AdamW,
@@ -82,16 +80,6 @@ def seeded(seed: int, *purpose: object) -> Iterator[np.random.Generator]:
         yield random
 
 
-def best_epoch(history: Sequence[Mapping[str, float]], choose_by: str) -> float:
-    """Ties go to the lower validation loss, and then to the later epoch."""
-
-    def merit(row: Mapping[str, float]) -> tuple[float, float, float]:
-        loss = float(np.nan_to_num(row.get("val_loss", 0), nan=np.inf))
-        return row.get("val_accuracy", 0) if choose_by == "accuracy" else 0, -loss, row["epoch"]
-
-    return max(history, key=merit)["epoch"]
-
-
 def class_metrics(logits: Tensor, labels: Tensor) -> dict[str, float]:
     accuracy = (logits.argmax(dim=1) == labels).sum().item() / len(labels)
     return {"loss": functional.cross_entropy(logits.float(), labels).item(), "accuracy": accuracy}
@@ -117,99 +105,61 @@ def fit(
     Each epoch's randomness depends on the seed and its number alone, so a run that continues from `checkpoint` ends
     with the weights of an unbroken one. `rates` gives some layers their own learning rate.
     """
-    device = next(module.parameters()).device
-    precision = ("bf16" if torch.cuda.is_bf16_supported() else "fp16") if device.type == "cuda" else None
-    accelerator = Accelerator(device_placement=False, mixed_precision=precision)
-    own = {weights: rate for layer, rate in (rates or {}).items() for weights in layer.parameters()}
-    groups: dict[float, list[nn.Parameter]] = {}
-    for weights in filter(lambda weights: weights.requires_grad, module.parameters()):
-        groups.setdefault(own.get(weights, schedule.lr), []).append(weights)
-    build = _OPTIMIZERS[schedule.optimizer]
-    optimizer = accelerator.prepare(
-        build([{"params": each} for each in groups.values()], lr=schedule.lr, weight_decay=schedule.weight_decay)
-    )
-    state = _State(module, optimizer, accelerator.scaler, schedule.choose_by)
-    if checkpoint and checkpoint.exists():
-        state.load(checkpoint)
-
-    # Batches differ in size by one at most: a last batch of one image would break batch norm.
-    epochs, steps = stop_after or schedule.epochs, -(-len(task) // schedule.batch_size)
-    for epoch in range(len(state.history), epochs):
-        started, loading, total = time.perf_counter(), 0.0, torch.zeros((), device=device)
-        module.train()
-        with seeded(seed, "epoch", epoch) as random, torch.enable_grad():
-            for step, positions in enumerate(np.array_split(random.permutation(len(task)), steps)):
-                for group, rate in zip(optimizer.param_groups, groups, strict=True):
-                    group["lr"] = rate * schedule.rate(epoch + (step + 0.5) / steps)
-                loading -= time.perf_counter()
-                batch = task.batch(positions, random)
-                loading += time.perf_counter()
-                with accelerator.autocast():
-                    loss = task.loss(module, batch, epoch)
-                accelerator.backward(loss)
-                optimizer.step()
-                optimizer.zero_grad()
-                total += loss.detach() * len(positions)
-                if progress:
-                    progress(epoch * steps + step + 1, epochs * steps)
-        if not total.isfinite():
-            raise RegardError(f"The loss became NaN in epoch {epoch + 1}. Lower the learning rate (--lr).")
-        timing = {"seconds": time.perf_counter() - started, "loading_seconds": loading}
-        with torch.no_grad():
-            held_out = {f"val_{name}": float(value) for name, value in task.validate(module.eval()).items()}
-        state.record({"epoch": epoch + 1, "loss": total.item() / len(task), **held_out, **timing})
-        if checkpoint:
-            state.save(checkpoint)
+    with _accelerating(next(module.parameters()).device) as accelerator:
+        optimizer = accelerator.prepare(_optimizer(module, schedule, rates or {}))
+        state = TrainingState(module, optimizer, accelerator.scaler, schedule.choose_by)
+        if checkpoint and checkpoint.exists():
+            state.load(checkpoint)
+        epochs, steps = stop_after or schedule.epochs, -(-len(task) // schedule.batch_size)
+        for epoch in range(len(state.history), epochs):
+            started, loading, total = time.perf_counter(), 0.0, torch.zeros(())
+            module.train()
+            with seeded(seed, "epoch", epoch) as random, torch.enable_grad():
+                # Batches differ in size by one at most: a last batch of one image would break batch norm.
+                for step, positions in enumerate(np.array_split(random.permutation(len(task)), steps)):
+                    for group in optimizer.param_groups:
+                        group["lr"] = group["full_lr"] * schedule.rate(epoch + (step + 0.5) / steps)
+                    loading -= time.perf_counter()
+                    batch = task.batch(positions, random)
+                    loading += time.perf_counter()
+                    with accelerator.autocast():
+                        loss = task.loss(module, batch, epoch)
+                    accelerator.backward(loss)
+                    optimizer.step()
+                    optimizer.zero_grad()
+                    total = total + loss.detach() * len(positions)
+                    if progress:
+                        progress(epoch * steps + step + 1, epochs * steps)
+            if not total.isfinite():
+                raise RegardError(f"The loss became NaN in epoch {epoch + 1}. Lower the learning rate (--lr).")
+            timing = {"seconds": time.perf_counter() - started, "loading_seconds": loading}
+            with torch.no_grad():
+                held_out = {f"val_{name}": float(value) for name, value in task.validate(module.eval()).items()}
+            state.record({"epoch": epoch + 1, "loss": total.item() / len(task), **held_out, **timing})
+            if checkpoint:
+                state.save(checkpoint)
     module.load_state_dict(state.best)
     module.eval()
     history = pd.DataFrame(state.history)
     return history.assign(kept=history["epoch"] == best_epoch(state.history, schedule.choose_by))
 
 
-def weights_of(module: nn.Module) -> dict[str, Tensor]:
-    """A copy that safetensors can save."""
-    state = module.state_dict().items()
-    return {name: value.to("cpu", copy=True, memory_format=torch.contiguous_format) for name, value in state}
+@contextmanager
+def _accelerating(device: torch.device) -> Iterator[Accelerator]:
+    """Accelerate keeps its settings for the whole process, so ours are cleared afterwards. A user's own stay."""
+    is_ours = not AcceleratorState._shared_state
+    precision = ("bf16" if torch.cuda.is_bf16_supported() else "fp16") if device.type == "cuda" and is_ours else None
+    try:
+        yield Accelerator(device_placement=False, mixed_precision=precision)
+    finally:
+        if is_ours:
+            AcceleratorState._reset_state(reset_partial_state=True)
 
 
-class _State:
-    """All that the next epoch depends on, saved as one file so that it is replaced whole."""
-
-    def __init__(self, module: nn.Module, optimizer: Any, scaler: Any, choose_by: str) -> None:
-        self._module, self._optimizer, self._scaler, self._choose_by = module, optimizer, scaler, choose_by
-        self.history: list[dict[str, float]] = []
-        self.best: dict[str, Tensor] = {}
-
-    def record(self, row: dict[str, float]) -> None:
-        self.history.append(row)
-        if best_epoch(self.history, self._choose_by) == row["epoch"]:
-            self.best = weights_of(self._module)
-
-    def save(self, path: Path) -> None:
-        moments = self._optimizer.state_dict()["state"]
-        parts = {
-            "weights": weights_of(self._module),
-            "best": self.best,
-            "optimizer": {f"{at}/{name}": value for at, each in moments.items() for name, value in each.items()},
-        }
-        tensors = {f"{part}/{k}": v.cpu().contiguous() for part, each in parts.items() for k, v in each.items()}
-        notes = {"history": self.history, "scaler": self._scaler and self._scaler.state_dict()}
-        with replacing(path) as draft:
-            save_file(tensors, draft, {name: json.dumps(value) for name, value in notes.items()})
-
-    def load(self, path: Path) -> None:
-        parts: dict[str, dict[str, Tensor]] = {"weights": {}, "best": {}, "optimizer": {}}
-        for key, value in load_file(path).items():
-            part, _, name = key.partition("/")
-            parts[part][name] = value.clone()
-        with safe_open(path, "pt") as file:
-            notes = {name: json.loads(value) for name, value in file.metadata().items()}
-        self._module.load_state_dict(parts["weights"])
-        self.best, self.history = parts["best"], notes["history"]
-        moments: dict[int, dict[str, Tensor]] = {}
-        for key, value in parts["optimizer"].items():
-            at, _, name = key.partition("/")
-            moments.setdefault(int(at), {})[name] = value
-        self._optimizer.load_state_dict({**self._optimizer.state_dict(), "state": moments})
-        if self._scaler and notes["scaler"]:
-            self._scaler.load_state_dict(notes["scaler"])
+def _optimizer(module: nn.Module, schedule: Schedule, rates: Mapping[nn.Module, float]) -> torch.optim.Optimizer:
+    own = {weights: rate for layer, rate in rates.items() for weights in layer.parameters()}
+    groups: dict[float, list[nn.Parameter]] = {}
+    for weights in filter(lambda weights: weights.requires_grad, module.parameters()):
+        groups.setdefault(own.get(weights, schedule.lr), []).append(weights)
+    listed = [{"params": each, "full_lr": rate} for rate, each in groups.items()]
+    return _OPTIMIZERS[schedule.optimizer](listed, lr=schedule.lr, weight_decay=schedule.weight_decay)

@@ -172,7 +172,7 @@ class _Run:
             "gallery": gallery,
             "skipped": self._skipped,
             "unsuited": job.explainer.unsuited,
-            "classes": job.model.classes or job.images.class_names,
+            "classes": job.runner.class_names,
         }
         result = Audit(folder.path, plain(info), self.records)
         examples = (self._gallery.examples(result.road), self._gallery.gaze_examples(result)) if gallery else ([], [])

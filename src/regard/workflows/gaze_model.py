@@ -25,10 +25,11 @@ from regard.guidance.frozen import FrozenTrainer
 from regard.guidance.guide_maps import GuideMaps
 from regard.guidance.recipes import make_recipe
 from regard.guidance.workbench import StageProgress, Workbench
+from regard.nn.checkpoints import weights_of
 from regard.nn.devices import pick_device
 from regard.nn.gaze_head import as_density
 from regard.nn.saved import MODEL_FILE, load_network, save_weights
-from regard.nn.training import in_batches, weights_of
+from regard.nn.training import in_batches
 from regard.stats.intervals import estimate_mean
 from regard.workflows.work_folder import working_in
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from regard.data.boxes import box_maps
 from regard.data.files import write_text
 from regard.data.images import ImageSet
 from regard.data.layouts import open_images
@@ -18,15 +19,15 @@ from regard.data.results import ResultFolder
 from regard.data.splits import split_images
 from regard.errors import RegardError, check_choice, check_count
 from regard.gaze import open_gaze
-from regard.guidance.guide_maps import GuideMaps, box_maps, center_maps
+from regard.guidance.guide_maps import GuideMaps, center_maps
 from regard.guidance.mixing import MIXES
 from regard.guidance.recipes import Recipe, Variant, make_recipe
 from regard.guidance.result import Training, validation_scores
 from regard.guidance.runs import EXPLAINED_SOURCES, Run, Runs
 from regard.guidance.workbench import StageProgress, Workbench
+from regard.nn.checkpoints import weights_of
 from regard.nn.devices import pick_device
 from regard.nn.saved import MODEL_FILE, save_weights
-from regard.nn.training import weights_of
 from regard.report.training import training_page
 from regard.workflows.work_folder import working_in
 
@@ -173,7 +174,7 @@ def _about(run: Run, table: pd.DataFrame) -> pd.DataFrame:
 
 def _predictions(bench: Workbench, runs: Runs, run: Run) -> pd.DataFrame:
     rows, names = runs.split(run).test, np.array(bench.classes)
-    probabilities, labels = runs.test(run, run.variant.tests_with_maps), bench.labels[rows]
+    probabilities, labels = runs.test(run, runs.has_test_maps(run)), bench.labels[rows]
     table = {
         "image": [bench.images.ids[row] for row in rows],
         "label": names[labels],
@@ -181,7 +182,7 @@ def _predictions(bench: Workbench, runs: Runs, run: Run) -> pd.DataFrame:
         "confidence": probabilities.max(axis=1),
         "correct": probabilities.argmax(axis=1) == labels,
     }
-    if run.variant.tests_with_maps:
+    if runs.has_test_maps(run):
         table["correct_without_maps"] = runs.test(run, False).argmax(axis=1) == labels
     if bench.images.groups is not None:
         table["group"] = [bench.images.groups[row] for row in rows]
