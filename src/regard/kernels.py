@@ -1,4 +1,7 @@
-"""How regard's Numba kernels are compiled: cached on disk, free of the GIL, and open to vectorizing."""
+"""How regard's Numba kernels are compiled: cached on disk, free of the GIL, and open to vectorizing.
+
+A kernel calls only kernels of its own file, because Numba's cache does not notice a change in another.
+"""
 
 from typing import Any
 

@@ -202,7 +202,7 @@ def test_captum_objects_and_functions_get_the_inputs_that_they_expect():
         np.testing.assert_allclose(maps[name], gradient(model, INPUTS).abs().sum(1), atol=1e-6)
     assert np.asarray(maps["coarse"]).shape == (3, 16, 16)
     with pytest.raises(regard.RegardError, match="something other than this model"):
-        maps_of(model, Saliency(small_cnn()))
+        maps_of(model, Saliency(regard.Classifier(small_cnn(), MEAN, STD)))
 
 
 def test_a_grad_cam_object_works_and_hoards_nothing():
@@ -224,6 +224,7 @@ def test_a_grad_cam_object_works_and_hoards_nothing():
         (lambda images, targets: images[0, 0], "returned maps shaped"),
         (lambda images, targets: images * np.nan, "image '0' holds NaN"),
         (lambda images, targets: 1 / 0, "failed with ZeroDivisionError"),
+        (Saliency, "is a class"),
         (random_maps(3), "Ready-made maps"),
     ],
 )

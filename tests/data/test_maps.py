@@ -40,7 +40,7 @@ def test_a_map_shaped_like_neither_is_refused(sample):
 def test_saved_maps_come_back_whole(tmp_path, shapes):
     writer, values = MapsWriter(tmp_path / "m.npz"), [random_maps(1, shape, n)[0] for n, shape in enumerate(shapes)]
     for image, single, target in zip(["ä/1.jpg", "b"], values, [7, 2], strict=True):
-        writer.add(image, single, target)
+        writer.add(image, single, target, np.zeros(40))
     writer.save(2)
     maps = regard.load_maps(tmp_path / "m.npz")
     assert (maps.ids, maps.geometry, maps.targets.tolist()) == (["ä/1.jpg", "b"], "input", [7, 2])

@@ -71,6 +71,17 @@ def test_matches_a_direct_solve_on_real_photos(real_data):
         assert error_of(image, mask_of(kind, (224, 224), fraction, random)) < 1e-3
 
 
+def test_narrow_two_tone_images_with_little_kept():
+    """Where the solver's estimate of its own error is at its worst."""
+    random = np.random.default_rng(0)
+    for _ in range(400):
+        shape = tuple(random.permutation([random.integers(8, 18), random.integers(30, 160)]))
+        image = ndimage.gaussian_filter(random.standard_normal((3, *shape)), (0, 6, 6)) > 0
+        assert (
+            error_of(image.astype(np.float32), mask_of(random.choice(["blobs", "corner"]), shape, 0.9, random)) < 1e-3
+        )
+
+
 def test_two_known_pixels_far_apart():
     image, removed = np.zeros((1, 101, 200), np.float32), np.ones((101, 200), bool)
     image[0, -1, -1], removed[0, 0], removed[-1, -1] = 1, False, False

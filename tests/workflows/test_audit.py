@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from captum.attr import LayerGradCam, NoiseTunnel, Saliency
 from toys import PatchReader, hook_count, patch_images, patch_maps, random_images, save_photos, small_cnn, truncate
 
 import regard
@@ -160,3 +161,55 @@ def test_saved_explanations_audit_like_fresh_ones(photos, tmp_path):
         regard.save_explanations(model, photos, tmp_path / "maps", methods=["gb"])
     info = regard.save_explanations(model, photos, tmp_path / "maps", methods=["gb"], limit=2, overwrite=True)
     assert info["status"] == "partial" and not (tmp_path / "maps" / "ixg.npz").exists()
+
+
+def test_a_result_never_replaces_or_joins_its_inputs(photos):
+    (photos / "images.csv").write_text("path\ncat/0.jpg\n")
+    with pytest.raises(regard.RegardError, match="would replace"):
+        run(photos / "images.csv", photos, overwrite=True)
+    with pytest.raises(regard.RegardError, match="taken for photos"):
+        regard.save_explanations(regard.Classifier(small_cnn(), 0, 1), photos, photos)
+
+
+def test_a_changed_setting_of_a_users_object_is_noticed_and_a_random_method_may_continue(tmp_path):
+    module, images = small_cnn(), random_images()
+
+    def audit(out, method, **options):
+        return regard.audit(module, images, tmp_path / out, methods={"m": method}, gallery=False, **options)
+
+    audit("layer", LayerGradCam(module, module[5]), limit=2)
+    with pytest.raises(regard.RegardError, match="'m' gives other results"):
+        audit("layer", LayerGradCam(module, module[2]))
+    assert audit("layer", LayerGradCam(module, module[5])).complete
+    audit("random", NoiseTunnel(Saliency(module)), limit=2)
+    assert audit("random", NoiseTunnel(Saliency(module))).complete
+
+
+def test_an_object_shaped_like_grad_cams_can_be_audited(tmp_path):
+    class Cam:
+        model, activations_and_grads, detach = small_cnn(), None, True
+
+        def __call__(self, inputs, targets):
+            return inputs.detach().numpy()[:, 0]
+
+    assert regard.audit(Cam.model, random_images(), tmp_path, methods=[Cam()]).road.methods == ["Cam"]
+
+
+def test_saved_maps_are_refused_for_another_crop_picture_or_class(photos, tmp_path):
+    model = regard.Classifier(small_cnn(), 0.5, 0.25, size=16, classes=CLASSES)
+    regard.save_explanations(model, photos, tmp_path / "maps", methods="ixg", limit=3, target=1)
+    saved = {"saved": tmp_path / "maps" / "ixg.npz"}
+    assert len(run(photos, tmp_path / "same", maps=saved, limit=3).road.images) == 3
+    with pytest.raises(regard.RegardError, match="no map for 1 of"):
+        run(photos, tmp_path / "more", maps=saved, limit=4)
+    with pytest.raises(regard.RegardError, match="but the target is class 2"):
+        run(photos, tmp_path / "class", maps=saved, limit=3, target=2)
+    closer = regard.Classifier(small_cnn(), 0.5, 0.25, size=16, resize=20, classes=CLASSES)
+    with pytest.raises(regard.RegardError, match="another crop"):
+        regard.audit(closer, photos, tmp_path / "crop", maps=saved, limit=3)
+    maps = regard.explain(model, random_images(), "ixg")
+    assert len(regard.road(small_cnn(), random_images() * 4 - 2, maps).images) == 6
+    with pytest.raises(regard.RegardError, match="different picture"):
+        regard.road(model, random_images()[::-1], maps)
+    with pytest.raises(regard.RegardError, match="no map for 1 of"):
+        regard.road(model, random_images(), regard.Maps(np.asarray(maps["ixg"]), ids=range(1, 7)))

@@ -7,7 +7,7 @@ from PIL import Image
 from toys import small_cnn
 
 import regard
-from regard.gaze import open_gaze
+from regard.gaze import IVT, open_gaze
 
 MODEL = regard.Classifier(small_cnn(), 0.5, 0.25, size=32, resize=40)
 METHODS = {"bright": lambda images, targets: images, "dark": lambda images, targets: 1 - images}
@@ -58,6 +58,19 @@ def test_a_damaged_photo_is_named_and_the_others_are_compared(scene, tmp_path):
     (scene[0] / "0.png").write_text("not a picture")
     result = run(scene, tmp_path / "out")
     assert list(result.info["skipped"]) == ["0.png"] and result.gaze.summary.loc["bright", "images"] == 11
+
+
+def test_fixations_off_the_photo_are_counted(scene, tmp_path):
+    scene[1].loc[0, "x"] = 160
+    assert "1 of 36 fixations lie off their photos" in run(scene, tmp_path / "out").report.read_text()
+
+
+@pytest.mark.parametrize(
+    ("option", "remedy"), [({"sigma_deg": 1}, "--px-per-degree"), ({"ivt": IVT(merge_ms=1)}, "--detect")]
+)
+def test_an_option_that_would_have_no_effect_is_refused(scene, option, remedy):
+    with pytest.raises(regard.RegardError, match=remedy):
+        open_gaze(scene[1], scene[0], **option)
 
 
 def test_real_gaze(real_data, tmp_path):

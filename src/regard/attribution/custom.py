@@ -20,6 +20,8 @@ from regard.nn.user_code import blaming
 
 def adapt(name: str, explainer: Any, model: Classifier) -> Method:
     call: Any
+    if isinstance(explainer, type):
+        raise RegardError(f"The method {name!r} is a class. Pass an object of it, such as {name}(model).")
     if hasattr(explainer, "activations_and_grads"):
         call, normalized = partial(_call_grad_cam, explainer), _takes_normalized(name, explainer.model, model)
     elif hasattr(explainer, "attribute"):
@@ -52,23 +54,30 @@ def adapt(name: str, explainer: Any, model: Classifier) -> Method:
 def _takes_model(function: Any) -> bool:
     parameters = inspect.signature(function).parameters.values()
     positional = [p for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
-    return sum(p.default is p.empty for p in positional) != 2
+    return sum(p.default is p.empty for p in positional) != 2 or positional[0].name == "model"
 
 
 def _takes_normalized(name: str, wrapped: Any, model: Classifier) -> bool:
     wrapped = getattr(wrapped, "__self__", wrapped)
     layers = list(wrapped.modules()) if isinstance(wrapped, nn.Module) else []
-    if any(isinstance(layer, Classifier) for layer in layers):
+    if model.module in layers and any(isinstance(layer, Classifier) for layer in layers):
         return False
-    if wrapped is model.module or not (model.mean.any() or (model.std != 1).any()):
+    same_either_way = not (model.mean.any() or (model.std != 1).any())
+    if wrapped is model.module or (same_either_way and (model.module in layers or not layers)):
         return True
     raise RegardError(
-        f"The method {name!r} was built on something other than this model, so it is unknown whether it takes "
-        "normalized images. Build it on the Classifier or on its .module, or wrap it in a function."
+        f"The method {name!r} was built on something other than this model. "
+        "Build it on the Classifier or on its .module, or wrap it in a function."
     )
 
 
 def _call_captum(explainer: Any, inputs: Tensor, targets: Tensor) -> Tensor:
+    try:
+        inspect.signature(explainer.attribute).bind(inputs, target=targets)
+    except TypeError as error:
+        raise RegardError(
+            f"{type(explainer).__name__}.attribute is {error}. Wrap it in a function of (images, targets)."
+        ) from None
     return explainer.attribute(inputs, target=targets)
 
 

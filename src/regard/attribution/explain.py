@@ -51,6 +51,7 @@ def explain(
     model = resolve_model(model)
     ids: list[str] = []
     targets: list[int] = []
+    views: list[np.ndarray] = []
     skipped: dict[str, str] = {}
     with evaluating(model):
         runner = Runner(model, images, batch_size)
@@ -62,7 +63,10 @@ def explain(
                 maps[name] += values
             ids += [sample.id for sample in batch]
             targets += classes.tolist()
+            views += [sample.view for sample in batch]
             if progress:
                 progress(len(ids) + len(skipped), len(images))
     warn_of_skipped(skipped)
-    return {name: Maps(values, ids=ids, geometry="input", targets=targets) for name, values in maps.items()}
+    return {
+        name: Maps(values, ids=ids, geometry="input", targets=targets, views=views) for name, values in maps.items()
+    }

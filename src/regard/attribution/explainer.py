@@ -23,6 +23,8 @@ def name_methods(methods: Any) -> dict[str, Any]:
     entries = [methods] if isinstance(methods, str | Mapping) or not hasattr(methods, "__iter__") else methods
     named: dict[str, Any] = {}
     for entry in entries:
+        if isinstance(entry, str) and entry.lower() == "none":
+            continue
         if not isinstance(entry, Mapping):
             entry = {entry if isinstance(entry, str) else getattr(entry, "__name__", type(entry).__name__): entry}
         for name, method in entry.items():
@@ -43,10 +45,11 @@ class Explainer:
         asked = name_methods(DEFAULT_METHODS if methods is None else methods)
         own = {name: spec for name, spec in asked.items() if not isinstance(spec, str) or names_code(spec)}
         self._plan = {name: (name, None) if name in own else _parse(spec, own) for name, spec in asked.items()}
-        self._bases: dict[str, Method] = {
+        self.own: dict[str, Method] = {
             name: adapt(name, load_object(spec)[0] if isinstance(spec, str) else spec, runner.model)
             for name, spec in own.items()
         }
+        self._bases = dict(self.own)
         self.unsuited: dict[str, str] = {}
         for name, (base, _) in list(self._plan.items()):
             try:

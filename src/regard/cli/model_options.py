@@ -1,5 +1,6 @@
 """The options that name a model, its images and the methods that explain it."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -32,7 +33,7 @@ Device = Annotated[str, in_panel(_MODEL, "auto, cpu, cuda or mps.")]
 BatchSize = Annotated[int | None, in_panel(_MODEL, "The most images that the model sees at once.")]
 
 Methods = Annotated[
-    str | None,
+    list[str] | None,
     typer.Option(
         help="cam, gradcam, ixg, ig, gb, occlusion, each also with -sg, -sq or -var; NAME=file.py:function for your "
         "own; or none. By default gradcam,ixg,ig,gb."
@@ -78,7 +79,14 @@ def open_people(gaze: Path | None, images: Any, sigma_px: float | None) -> Any:
         return None
     from regard.gaze import open_gaze
 
-    return open_gaze(gaze, images, sigma_px=sigma_px)
+    try:
+        return open_gaze(gaze, images, sigma_px=sigma_px)
+    except RegardError as error:
+        if not re.search(r"--(?!sigma-px)", str(error)):
+            raise
+        raise RegardError(
+            f"{error} Those are options of `regard gaze fixations`: run it first, and pass its output."
+        ) from None
 
 
 def _class_names(text: str) -> list[str]:
@@ -91,10 +99,10 @@ def _class_names(text: str) -> list[str]:
     return read_class_names(Path(text))
 
 
-def method_list(text: str | None) -> list[Any] | None:
-    if text is None:
+def method_list(texts: list[str] | None) -> list[Any] | None:
+    if not texts:
         return None
-    entries = [word.partition("=") for word in words(text) if word.lower() != "none"]
+    entries = [word.partition("=") for word in words(",".join(texts))]
     return [{name.strip(): code.strip()} if equals else name for name, equals, code in entries]
 
 

@@ -2,6 +2,7 @@
 
 import shutil
 import struct
+import sys
 import tempfile
 import threading
 import weakref
@@ -21,7 +22,7 @@ MAX_ARRAY_BYTES = 2**37
 
 
 def is_tensor(value: object) -> bool:
-    return hasattr(value, "detach")
+    return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
 
 
 def to_numpy(value: Any) -> np.ndarray:

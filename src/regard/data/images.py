@@ -23,6 +23,7 @@ WHITE_LEVELS = {"uint8": 255.0, "uint16": 65535.0}
 
 # Imputation noise and bicubic overshoot leave [0, 1] a little; normalized or 0-255 values leave it by far more.
 _UNIT_SLACK = 0.25
+_VIEW_SHAPE = (6, 6)
 _DARKEST_UNIT_IMAGE = 0.05
 _SPLIT_SPELLINGS = {"training": "train", "valid": "val", "validation": "val", "dev": "val", "testing": "test"}
 
@@ -65,6 +66,11 @@ class Sample:
         return self.pixels.shape[1], self.pixels.shape[2]
 
     @cached_property
+    def view(self) -> np.ndarray:
+        """The window and a tiny grey copy, by which a saved map recognizes its image under any normalization."""
+        return np.r_[self.window, resample(self.pixels.mean(axis=0), _VIEW_SHAPE).ravel()].astype(np.float32)
+
+    @cached_property
     def key(self) -> str:
         """Seeds this image's random streams. Content, not id: an array's position changes with its order."""
         return digest(self.pixels)
@@ -83,6 +89,7 @@ class ImageSet:
     splits: Sequence[str] | None = None
     aliases: Mapping[str, str] = field(default_factory=dict)
     photos: bool = False  # whether arrays go through the model's resize and crop, as files always do
+    source: Path | None = None  # the folder or file that it was opened from
     numbered: bool = False  # whether the ids are mere positions
     parent: "ImageSet | None" = None
 

@@ -38,7 +38,8 @@ def open_images(source: Any, *, split: str | None = None, photos: bool | None = 
     if isinstance(source, ImageSet):
         images = source
     elif isinstance(source, str | os.PathLike):
-        images = _from_path(Path(source).expanduser())
+        path = Path(source).expanduser()
+        images = replace(_from_path(path), source=path.resolve())
     else:
         images = _from_memory(source)
     if not len(images):
@@ -49,7 +50,8 @@ def open_images(source: Any, *, split: str | None = None, photos: bool | None = 
 
 def _from_path(path: Path) -> ImageSet:
     if not path.exists():
-        raise RegardError(f"There is no file or folder {str(path)!r}. Check the path to the images.")
+        swapped = " The model comes before the images." if ".py:" in path.name or path.parts[:1] == ("timm",) else ""
+        raise RegardError(f"There is no file or folder {str(path)!r}. Check the path to the images.{swapped}")
     if path.is_dir():
         if (path / MASTER_SHEET).is_file():
             ids, labels, patients = read_master_sheet(path)

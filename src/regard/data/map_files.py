@@ -100,9 +100,17 @@ def _from_archive(path: Path, geometry: str | None) -> Maps:
         values = StoredArray(path, "maps" if "maps" in names else names[0])
     else:
         raise RegardError(f"{path.name} has no array named 'maps', only {some_of(names)}. Save them under that name.")
+    if "ids" not in names and (
+        texts := [name for name in names if StoredArray(path, name).dtype.kind in "US" and name != "geometry"]
+    ):
+        raise RegardError(f"{path.name} has {some_of(texts)} but no 'ids'. Save the images' names as 'ids'.")
     ids = small("ids").astype(str) if "ids" in names else None
     return Maps(
-        values, ids=ids, geometry=str(small("geometry")) if "geometry" in names else geometry, targets=small("targets")
+        values,
+        ids=ids,
+        geometry=str(small("geometry")) if "geometry" in names else geometry,
+        targets=small("targets"),
+        views=small("views"),
     )
 
 
@@ -115,22 +123,24 @@ class MapsWriter:
         self._shapes: list[tuple[int, ...]] = []
         self._ids: list[str] = []
         self._targets: list[int] = []
+        self._views: list[np.ndarray] = []
 
-    def add(self, image: str, values: np.ndarray, target: int | None = None) -> None:
+    def add(self, image: str, values: np.ndarray, target: int, view: np.ndarray) -> None:
         self._spool.write(values.astype("<f4").tobytes())
         self._shapes.append(values.shape)
         self._ids.append(image)
-        self._targets += [] if target is None else [target]
+        self._targets.append(target)
+        self._views.append(view)
 
     def save(self, count: int) -> None:
         """Save the first `count` maps: an interruption may have left part of one more."""
-        del self._shapes[count:], self._ids[count:], self._targets[count:]
+        del self._shapes[count:], self._ids[count:], self._targets[count:], self._views[count:]
         if len(set(self._shapes)) == 1:
             members = {"maps": ((count, *self._shapes[0]), self._shapes)}
         else:
             members = {f"maps/{position}": (shape, [shape]) for position, shape in enumerate(self._shapes)}
         small: dict[str, Any] = {"ids": self._ids, "geometry": self._geometry, "format_version": FORMAT_VERSION}
-        small |= {"targets": self._targets} if self._targets else {}
+        small |= {"targets": self._targets, "views": self._views}
         self._spool.seek(0)
         with self._spool, replacing(self._path) as draft, zipfile.ZipFile(draft, "w") as archive:
             for name, (shape, rows) in members.items():

@@ -1,7 +1,7 @@
 """`Maps`: the one type for attributions, gaze and drawings."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from regard.errors import RegardError, check_choice, some_of
 CHANNEL_RULES = ("sum", "abs")
 GEOMETRIES = ("input", "photo")
 _SAME_ASPECT = 0.03
+_SAME_WINDOW, _SAME_PICTURE = 0.005, 0.95
 
 
 def merge_channels(values: np.ndarray, rule: str = "sum") -> np.ndarray:
@@ -27,16 +28,25 @@ class Maps:
     """One map for each image. `np.asarray(maps)` is (N, H, W), and `maps[i]` or `maps[image_id]` is one map.
 
     Args:
-        values: an array or tensor shaped (N, H, W) or (N, C, H, W), or any sequence of maps, which may be lazy.
+        values: an array or tensor shaped (N, H, W) or (N, C, H, W), any sequence of maps, or a dict by image id.
         ids: the image of each map. Without them, maps pair with images by position.
         geometry: "input" if a map covers what the model sees, "photo" if it covers the whole photo. Without it,
             each map's shape decides.
         targets: the class that each map explains.
+        views: each image's `Sample.view`. regard's own maps have them, and are refused for another image or crop.
     """
 
     def __init__(
-        self, values: Any, *, ids: Sequence[str] | None = None, geometry: str | None = None, targets: Any = None
+        self,
+        values: Any,
+        *,
+        ids: Sequence[str] | None = None,
+        geometry: str | None = None,
+        targets: Any = None,
+        views: Any = None,
     ) -> None:
+        if isinstance(values, Mapping):
+            ids, values = list(values), list(values.values())
         values = to_numpy(values) if is_tensor(values) else values
         if not hasattr(values, "__getitem__") or getattr(values, "ndim", 3) not in (3, 4):
             got = f"shaped {values.shape}" if hasattr(values, "shape") else f"a {type(values).__name__}"
@@ -46,7 +56,8 @@ class Maps:
         self.values, self.geometry = values, geometry
         self.ids = None if ids is None else [str(image) for image in ids]
         self.targets = None if targets is None else to_numpy(targets).astype(np.int64).reshape(-1)
-        for what, column in (("ids", self.ids), ("targets", self.targets)):
+        self.views = None if views is None else np.asarray(views)
+        for what, column in (("ids", self.ids), ("targets", self.targets), ("views", self.views)):
             if column is not None and len(column) != len(self):
                 raise RegardError(f"There are {len(column):,} {what} for {len(self):,} maps. Give one for each map.")
 
@@ -100,18 +111,22 @@ class Maps:
 
     def on_input(self, position: int, sample: Sample, channels: str = "sum") -> np.ndarray:
         """One map, pixel for pixel on the model's input: a photo's map follows the resize and crop."""
+        if self.views is not None:
+            _check_view(self.views[position], sample)
         window = sample.window if self.covers_photo(position, sample) else WHOLE
         return self.render(position, sample.shape, window, channels)
 
     def locate(self, images: ImageSet) -> np.ndarray:
         """For each image, the position of its map, or -1 if it has none."""
-        if self.ids is None or (images.numbered and images.parent is None and self.geometry != "photo"):
-            if len(self) != len(images):
-                raise RegardError(
-                    f"There are {len(self):,} maps for {len(images):,} images. Give one for each image, in order."
-                )
-            if self.ids is None or set(self.ids) != set(images.ids):
-                return np.arange(len(self))
+        # An array's ids are mere positions, which say nothing once it is sliced.
+        positional = self.ids is None or (images.numbered and images.parent is None and self.geometry != "photo")
+        if positional and (len(self) > len(images) or (len(self) < len(images) and self.views is None)):
+            raise RegardError(
+                f"There are {len(self):,} maps for {len(images):,} images. Give one for each image, in order."
+            )
+        renamed = positional and len(self) == len(images) and set(self.ids or ()) != set(images.ids)
+        if self.ids is None or (renamed and self.views is not None):
+            return np.arange(len(self))
         positions = np.full(len(images), -1)
         for position, key in enumerate(self.ids):
             if (image := images.find(key)) is None:
@@ -121,6 +136,21 @@ class Maps:
                 raise RegardError(f"Two maps, {both}, belong to image {images.ids[image]!r}. Keep one of them.")
             positions[image] = position
         return positions
+
+
+def _check_view(view: np.ndarray, sample: Sample) -> None:
+    then, now = view[4:] - view[4:].mean(), sample.view[4:] - sample.view[4:].mean()
+    flat = min(np.ptp(grey) - 1e-5 * np.abs(grey).max() for grey in (view[4:], sample.view[4:])) <= 0
+    if sample.photo_shape != sample.shape and np.abs(view[:4] - sample.window).max() > _SAME_WINDOW:
+        raise RegardError(
+            f"The map for image {sample.id!r} was made on another crop of the photo, so it would not line "
+            "up. Use the resize and crop that it was made with, or make it again."
+        )
+    if not flat and then @ now < _SAME_PICTURE * np.linalg.norm(then) * np.linalg.norm(now):
+        raise RegardError(
+            f"The map for image {sample.id!r} was made on a different picture. Use the same images in the same order, "
+            "without random augmentation. To pair them by position anyway, pass numpy.asarray(maps)."
+        )
 
 
 def _shaped_like_photo(shape: tuple[int, ...], sample: Sample) -> bool:

@@ -5,7 +5,7 @@ import math
 import os
 import platform
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ import pandas as pd
 
 from regard.data.files import write_text
 from regard.data.images import ImageSet
+from regard.data.photos import IMAGE_SUFFIXES
 from regard.data.tables import write_table
 from regard.errors import RegardError, some_of
 
@@ -72,12 +73,17 @@ class ResultFolder:
         if RESULT_FILE in taken:
             read_result(self.path, self.kind)
 
-    def spare(self, images: ImageSet, names: Iterable[str]) -> None:
-        """Refuse, even when overwriting, to write a file that is one of the images."""
+    def spare(self, images: ImageSet, names: Collection[str]) -> None:
+        """Refuse, even when overwriting, to write over the set's files, or to put pictures among its photos."""
         targets = {path.resolve() for name in names if (path := self.path / name).exists()}
-        sources = (images.fetch(position)[0] for position in range(len(images) if targets else 0))
-        if any(isinstance(source, Path) and source.resolve() in targets for source in sources):
-            raise RegardError(f"The pictures would replace the photos in {self.path}. Choose another output folder.")
+        pictures = any(Path(name).suffix in IMAGE_SUFFIXES for name in names)
+        files = (images.fetch(position)[0] for position in range(len(images) if pictures and targets else 0))
+        if images.source in targets or any(isinstance(file, Path) and file.resolve() in targets for file in files):
+            raise RegardError(
+                f"The result would replace the photos or their list in {self.path}. Choose another folder."
+            )
+        if pictures and images.source == self.path.resolve():
+            raise RegardError(f"Pictures written into {self.path} would be taken for photos. Choose another folder.")
 
     def clear(self) -> None:
         """Remove the earlier result. Call this after the inputs are checked, so that a typo loses nothing."""

@@ -31,17 +31,19 @@ def _mix(state: np.uint64) -> np.uint64:
 
 
 @kernel
-def _add_noise(image: np.ndarray, removed: np.ndarray, key: np.uint64, sigma: float, pool: np.ndarray) -> None:
-    """`image` is (C, H * W). A pixel's noise depends on the key and its place, not on the mask."""
-    for channel in range(len(image)):
-        plane = image[channel]
-        for start in range(0, len(plane), _RUN):
-            key += at(0x9E3779B97F4A7C15)
-            bits = _mix(key)
-            first, second = bits % at(_POOL_SIZE), (bits >> at(32)) % at(_POOL_SIZE)
-            for j in range(min(_RUN, len(plane) - start)):
-                noise = sigma * (pool[first + at(j)] + pool[second + at(j)])
-                plane[at(start + j)] += noise * f32(removed[at(start + j)] != 0)
+def _add_noise(images: np.ndarray, removed: np.ndarray, keys: np.ndarray, sigmas: np.ndarray, pool: np.ndarray) -> None:
+    """`images` are (N, C, H * W). A pixel's noise depends on its image's key and its place, not on the mask."""
+    for n in range(len(images)):
+        key, sigma, holes = keys[n], sigmas[n], removed[n]
+        for channel in range(images.shape[1]):
+            plane = images[n, channel]
+            for start in range(0, len(plane), _RUN):
+                key += at(0x9E3779B97F4A7C15)
+                bits = _mix(key)
+                first, second = bits % at(_POOL_SIZE), (bits >> at(32)) % at(_POOL_SIZE)
+                for j in range(min(_RUN, len(plane) - start)):
+                    noise = sigma * (pool[first + at(j)] + pool[second + at(j)])
+                    plane[at(start + j)] += noise * f32(holes[at(start + j)] != 0)
 
 
 @kernel
@@ -65,26 +67,13 @@ def survey(images: np.ndarray, removed: np.ndarray, extremes: np.ndarray, keys: 
         keys[n] = key
 
 
-@kernel
-def _fill(
-    images: np.ndarray,
-    removed: np.ndarray,
-    spans: np.ndarray,
-    keys: np.ndarray,
-    noise: float,
-    pool: np.ndarray,
-    work: np.ndarray,
-) -> None:
-    for n in range(len(images)):
-        fill_holes(images[n], removed[n], spans[n], work)
-        if noise:
-            flat = images[n].reshape(images.shape[1], -1)
-            _add_noise(flat, removed[n].reshape(-1), keys[n], f32(noise * spans[n]), pool)
-
-
 def fill_linear(images: np.ndarray, removed: np.ndarray, spans: np.ndarray, keys: np.ndarray, noise: float) -> None:
     """Noisy linear imputation in place, on this thread. An image with every pixel removed is left for the caller."""
-    _fill(images, removed.view(np.uint8), spans, keys, float(noise), _noise_pool(), workspace(*images.shape[2:]))
+    holes = removed.view(np.uint8)
+    fill_holes(images, holes, spans, workspace(*images.shape[2:]))
+    if noise:
+        sigmas = (noise * spans).astype(np.float32)
+        _add_noise(images.reshape(*images.shape[:2], -1), holes.reshape(len(holes), -1), keys, sigmas, _noise_pool())
 
 
 def in_parallel(work: Callable[[slice], None], count: int, pixels: int) -> None:

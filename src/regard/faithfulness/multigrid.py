@@ -13,7 +13,8 @@ from numba import njit
 
 from regard.kernels import at, f32, kernel
 
-TOLERANCE = 8e-4  # of the pixel range, on the estimated error before the last correction
+# Of the pixel range, on the estimated error. On narrow images the true error has reached 1.5 times this.
+TOLERANCE = 4e-4
 MAX_ITERATIONS = 100
 # A known pixel drains a coarse cell through the finer cells around it, which resist in series with it.
 SINK_RESISTANCE = 0.11
@@ -156,8 +157,8 @@ def _precondition(grids: np.ndarray, depth: int, work: Floats, line: Floats, lim
 
 
 @kernel
-def _solve(grids: np.ndarray, depth: int, work: Floats, line: Floats, limit: float) -> int:
-    """Conjugate gradients from `solution` and its `residual`, to `solution + spare`. Returns the V-cycles used."""
+def _solve(grids: np.ndarray, depth: int, work: Floats, line: Floats, limit: float) -> None:
+    """Conjugate gradients from `solution` and its `residual`, to `solution + spare`."""
     diagonal, inverse, guess, spare, residual = work[0], work[1], work[2], work[3], work[4]
     direction, solution = work[5], work[6]
     first, last, stride = _extent(grids, 0)
@@ -165,10 +166,10 @@ def _solve(grids: np.ndarray, depth: int, work: Floats, line: Floats, limit: flo
         guess[at(k)] = inverse[at(k)] * residual[at(k)]
         direction[at(k)] = 0
     previous = f32(1)
-    for cycle in range(1, MAX_ITERATIONS + 1):
+    for _ in range(MAX_ITERATIONS):
         product, large = _precondition(grids, depth, work, line, limit)
         if not large:
-            return cycle
+            return
         carry, previous = product / previous, product
         for k in range(first, last):
             direction[at(k)] = spare[at(k)] + carry * direction[at(k)]
@@ -207,15 +208,11 @@ def _hole_box(removed: np.ndarray) -> tuple[int, int, int, int]:
 
 
 @kernel
-def fill_holes(image: Floats, removed: np.ndarray, span: float, work: Floats) -> int:
-    """Fill the removed pixels of a (C, H, W) image in place, from the others alone. With none kept, it does nothing.
-
-    `removed` is uint8 and `span` is the pixel range. Returns the V-cycles used.
-    """
+def _fill_image(image: Floats, removed: np.ndarray, span: float, work: Floats) -> None:
     top, bottom, left, right = _hole_box(removed)
     height, width = bottom - top, right - left
     if height <= 0:
-        return 0
+        return
     grids = np.empty((_MAX_LEVELS, 3), np.int64)
     grids[0, 0], grids[0, 1], grids[0, 2] = width + 3, height, width
     first, last, stride = _extent(grids, 0)
@@ -231,9 +228,8 @@ def fill_holes(image: Floats, removed: np.ndarray, span: float, work: Floats) ->
             guess[k], diagonal[k], inverse[k] = f32(hole), f32(hole) * total, f32(hole) / max(total, f32(1))
             holes += hole
     if holes == height * width:
-        return 0
+        return
     depth = _coarsen(grids, work, line)
-    cycles = 0
     for channel in range(len(image)):
         plane = image[channel]
         # Solve for the difference from the kept pixels' mean, in units of the range, to spend float32's digits well.
@@ -255,10 +251,19 @@ def fill_holes(image: Floats, removed: np.ndarray, span: float, work: Floats) ->
             residual[at(k)] = (_neighbors(solution, k, stride) - diagonal[at(k)] * solution[at(k)]) * f32(
                 inverse[at(k)] > 0
             )
-        cycles += _solve(grids, depth, work, line, f32(TOLERANCE))
+        _solve(grids, depth, work, line, f32(TOLERANCE))
         for i in range(height):
             for j in range(width):
                 k, row, column = at(first + i * stride + j), at(top + i), at(left + j)
                 filled, kept = base + f32(span) * (solution[k] + spare[k]), plane[row, column]
                 plane[row, column] = filled if removed[row, column] else kept
-    return cycles
+
+
+@kernel
+def fill_holes(images: Floats, removed: np.ndarray, spans: Floats, work: Floats) -> None:
+    """Fill the removed pixels of (N, C, H, W) images in place, from the others alone. With none kept, nothing changes.
+
+    `removed` is uint8, and `spans` holds each image's pixel range.
+    """
+    for n in range(len(images)):
+        _fill_image(images[n], removed[n], spans[n], work)

@@ -107,7 +107,7 @@ class RoadResult:
     def summary(self) -> pd.DataFrame:
         """A row for each method and control, best first: the gap with its 95% interval, and more."""
         estimates = [estimate_mean(self.gaps[name], self.groups)[:3] for name in self.names]
-        frame = pd.DataFrame(estimates, pd.Index(self.names, name="method"), ["gap", "low", "high"])
+        frame = pd.DataFrame(estimates, pd.Index(self.names, name="method"), ["gap", "low", "high"]).clip(-1, 1)
         for order, weights in gap_weights(self.settings).items():
             frame[order] = self._stacked("probability").mean(axis=0, dtype=float) @ weights
         frame["accuracy_gap"] = gaps_of(self._stacked("correct").mean(axis=0), self.settings)

@@ -70,7 +70,7 @@ def road(
         for batch in images.batches(model.spec, runner.batch_size, skipped):
             clean = scorer.classify(batch)
             classes = runner.targets(batch, default_target(target, preset), clean.argmax(axis=1))
-            classes = supplied.common_targets(batch, classes) if target is None else classes
+            classes = supplied.common_targets(batch, classes, chosen=target is not None)
             records += scorer.score(batch, clean, supplied(batch, classes), classes)
             if progress:
                 progress(len(records) + len(skipped), len(images))

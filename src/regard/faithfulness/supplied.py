@@ -43,21 +43,38 @@ class SuppliedMaps:
                 f"{some_of(images.ids[at] for at in missing)}. Name each map after its image, or leave those out."
             )
 
+    def _located(self, name: str, samples: Sequence[Sample]) -> np.ndarray:
+        positions = self._positions[name][[sample.index for sample in samples]]
+        if (positions < 0).any():
+            raise RegardError(
+                f"Maps {name!r} have none for image {samples[positions.argmin()].id!r}. Add it, or leave it out."
+            )
+        return positions
+
     def _carried(self, name: str, samples: Sequence[Sample]) -> np.ndarray | None:
         targets = self._maps[name].targets
-        at = self._positions[name][[sample.index for sample in samples]]
+        at = self._located(name, samples)
         return None if targets is None else self._runner.checked(targets[at])
 
-    def common_targets(self, samples: Sequence[Sample], default: np.ndarray) -> np.ndarray:
-        """For each image, the class that the maps say they explain, where those that say so agree."""
-        carried = [classes for name in self.names if (classes := self._carried(name, samples)) is not None]
-        return np.where((np.array(carried) == carried[0]).all(axis=0), carried[0], default) if carried else default
+    def common_targets(self, samples: Sequence[Sample], default: np.ndarray, *, chosen: bool) -> np.ndarray:
+        """For each image, the class that the maps say they explain, if they agree. A `chosen` class must be that."""
+        carried = {name: classes for name in self.names if (classes := self._carried(name, samples)) is not None}
+        for name, classes in carried.items():
+            if chosen and (differing := np.flatnonzero(classes != default)).size:
+                n = differing[0]
+                raise RegardError(
+                    f"Maps {name!r} explain class {classes[n]} of image {samples[n].id!r}, but the target is class "
+                    f"{default[n]}. Leave the target out, or make the maps with it."
+                )
+        table = np.array([*carried.values()] or [default])
+        return np.where((table == table[0]).all(axis=0), table[0], default)
 
     def __call__(self, samples: Sequence[Sample], default: np.ndarray) -> dict[str, Explained]:
         explained = {}
         for name, maps in self._maps.items():
+            located = self._located(name, samples)
             try:
-                values = [maps.on_input(self._positions[name][s.index], s, self._channels) for s in samples]
+                values = [maps.on_input(at, s, self._channels) for at, s in zip(located, samples, strict=True)]
             except RegardError as error:
                 raise RegardError(f"Maps {name!r}: {error}") from None
             carried = self._carried(name, samples)

@@ -59,7 +59,8 @@ def _controls(names: tuple[str, ...]) -> str:
 def _between_methods(summary: pd.DataFrame, pairs: pd.DataFrame, methods: list[str], count: int) -> list[str]:
     best = methods[0]
     gap, low, high = summary.loc[best, ["gap", "low", "high"]]
-    figures = f"{gap:z.2f} (95% interval {low:z.2f} to {high:z.2f})"
+    digits = 2 if abs(gap) >= 0.1 else 3
+    figures = f"{gap:z.{digits}f} (95% interval {low:z.{digits}f} to {high:z.{digits}f})"
     if len(methods) == 1:
         return [f"{best} has a gap of {figures}."]
     level = pairs[~pairs["distinct"]]

@@ -160,6 +160,10 @@ class GazeMaps(Maps):
         rows = np.arange(self._edges[position], self._edges[position + 1])
         return rows[(self._pixels[rows] < self.shape(position)[::-1]).all(axis=1)]
 
+    def off_photo(self, position: int) -> int:
+        """How many of an image's fixations lie beyond its photo, whose size the gaze did not give."""
+        return int(self._edges[position + 1] - self._edges[position]) - len(self._rows(position))
+
     def looks(self, position: int) -> Looks:
         rows, (height, width), sigma = self._rows(position), self.shape(position), self.sigma_px(position)
         points = (np.floor(self._pixels[rows]) + 0.5) / (width, height)

@@ -13,7 +13,7 @@ from regard.gaze.setup import Setup
 _SIZE, _SCREEN = ["width", "height"], ["screen_width", "screen_height"]
 
 
-def place(recording: Recording, setup: Setup, ivt: IVT, images: ImageSet | None) -> Fixations:
+def place(recording: Recording, setup: Setup, ivt: IVT | None, images: ImageSet | None) -> Fixations:
     """A photo is opened only where positions cannot be placed without its size."""
     layout, notes = recording.format, list(recording.notes)
     on_screen = layout.space == "screen" or (layout.space is None and bool(setup.screen_px or setup.placement))
@@ -51,9 +51,14 @@ def place(recording: Recording, setup: Setup, ivt: IVT, images: ImageSet | None)
     if recording.events is not None and not (setup.detect and recording.samples is not None):
         if setup.detect:
             raise RegardError(f"{recording.name} holds fixations but no raw samples. Leave --detect out.")
+        if ivt is not None:
+            raise RegardError(
+                f"{recording.name} has its own fixations, on which I-VT's options have no effect. "
+                "Leave those out, or pass --detect to find fixations in its raw samples."
+            )
         events, source = in_pixels(recording.events), layout.name
     elif recording.samples is not None:
-        events = _detected(recording.name, in_pixels(recording.samples), trials, setup, ivt, on_screen)
+        events = _detected(recording.name, in_pixels(recording.samples), trials, setup, ivt or IVT(), on_screen)
         source = f"{layout.name}, by I-VT"
     else:
         raise RegardError(f"{recording.name} holds neither fixations nor samples. Export it again with its data.")

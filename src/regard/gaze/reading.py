@@ -49,8 +49,13 @@ def read_unsized(source: Any, images: ImageSet | None, *, ivt: IVT | None = None
         parts = [source]
     else:
         recordings = _recordings(source, setup, skipped)
-        parts = [place(recording, setup, ivt or IVT(), images) for recording in recordings]
+        parts = [place(recording, setup, ivt, images) for recording in recordings]
     fixations = join_fixations(parts)
+    if "sigma_deg" in options and not fixations.trials["sigma_from"].str.contains("visual angle").any():
+        raise RegardError(
+            "--sigma-deg needs the viewing geometry: --px-per-degree, or --screen-px, --screen-mm and --distance-mm. "
+            "Give that, or use --sigma-px."
+        )
     if skipped:
         fixations = fixations.noting(f"Left out, as they hold no gaze or repeat another file: {some_of(skipped)}.")
     return not_empty((fixations if images is None else fixations.matched(images)).without_strays())

@@ -123,6 +123,7 @@ class GazeReference:
             if looks is None or fixated is None
             else {"fixations": len(fixated), "outside": len(looks) - len(fixated)}
         )
+        counts |= {"off_photo": self.gaze.off_photo(position)} if isinstance(self.gaze, GazeMaps) else {}
         return plain({"image": image, **counts, "scores": scores})
 
     def _sigma(self, position: int, looks: Looks | None, window: Window) -> tuple[float, float]:

@@ -68,6 +68,12 @@ def summarize_gaze(records: Iterable[Mapping[str, Any]], groups: Mapping[str, st
     if CEILING in names:
         sentences.append(f"People agree with each other at CC {summary['cc'][CEILING]:z.2f}, each against the rest.")
     sentences += [f"Left out for {reason}: {count:,} of {len(records):,} images." for reason, count in skipped.items()]
+    if off := sum(record.get("off_photo", 0) for record in records):
+        total = off + sum(record.get("fixations", 0) + record.get("outside", 0) for record in records)
+        sentences.append(
+            f"{off:,} of {total:,} fixations lie off their photos, and were dropped. If the photos were resized after "
+            "people saw them, all gaze is misplaced: give the old size to `regard gaze fixations --image-px`."
+        )
     return GazeComparison(scores, summary, against_floor, sentences, dict(skipped))
 
 
@@ -82,7 +88,8 @@ def _verdict(method: str, summary: pd.DataFrame, against_floor: pd.DataFrame) ->
     )
     if cc["closer"]:
         return f"{method} is closer to people than the mean map is: {figures}"
-    verdict = f"{method} is no closer to people than the mean map, which never sees the image: {figures}"
+    hedge = f", as far as {own['images']:,.0f} images can show" if cc["high"] > 0 else ""
+    verdict = f"{method} is no closer to people than the mean map, which never sees the image{hedge}: {figures}"
     if cc["low"] > 0:
         verdict += " That gain could be chance, given how many methods were compared."
     if "sauc" in paired.index and paired["closer"]["sauc"] and own["sauc_low"] > 0.5:

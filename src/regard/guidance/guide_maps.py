@@ -37,6 +37,7 @@ class GuideMaps:
         blank = np.broadcast_to(np.float32(0), (1, side, side))
         view = Sample(row, self._images.ids[row], blank, 1.0, self._photos.stored[row].photo_shape, window)
         covered = WHOLE if self._maps.covers_photo(position, view) else window
+        covered = covered if self._maps.views is None else Window(*self._maps.views[position, :4])
         left, top, right, bottom = np.rint(np.array(covered) * _SIDE).astype(int)
         canvas = np.zeros((_SIDE, _SIDE), np.float32)
         shape = max(bottom - top, 1), max(right - left, 1)

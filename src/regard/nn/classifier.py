@@ -60,7 +60,7 @@ class Classifier(nn.Module):
         check_choice("kind of outputs", outputs, OUTPUT_KINDS)
         self.module, self.training = module, module.training
         self.name = name or type(module).__name__
-        self.classes = None if classes is None else [str(label) for label in classes]
+        self.classes = None if classes is None else class_list(classes)
         self.source_digest = ""  # of the code that built the module, where that is known
         self.reader = OutputReader(outputs)
         means, stds = _statistics(0 if mean is None else mean, 1 if std is None else std)
@@ -125,6 +125,12 @@ def evaluating(module: nn.Module) -> Iterator[None]:
             layer.training = training
 
 
+def class_list(classes: Sequence[str]) -> list[str]:
+    if isinstance(classes, str):
+        raise RegardError(f"The classes are the one string {classes!r}. Give a list of names.")
+    return [str(label) for label in classes]
+
+
 def _statistics(mean: Any, std: Any) -> tuple[Tensor, Tensor]:
     means, stds = (to_numpy(values).astype(np.float32).reshape(-1, 1, 1) for values in (mean, std))
     if len({len(means), len(stds)} - {1}) > 1 or not (np.isfinite(means + stds).all() and (stds > 0).all()):
@@ -143,9 +149,10 @@ def _framing(size: int | Shape | None, resize: int | Shape | None, interpolation
             raise RegardError("A resize needs the size to crop to as well. Give the model's input size.")
         return None
     check_choice("interpolation", interpolation, ("nearest", "bilinear", "bicubic", "lanczos", "box", "hamming"))
-    height, width = size if isinstance(size, Sequence) else (size, size)
+    height, width = size if isinstance(size, tuple | list) else (size, size)
+    check_count("The input size", height, most=MAX_INPUT_SIDE)
     resize = min(height, width) if resize is None else resize
-    for side in (height, width, *(resize if isinstance(resize, Sequence) else [resize])):
+    for side in (width, *(resize if isinstance(resize, Sequence) else [resize])):
         check_count("The input size", side, most=MAX_INPUT_SIDE)
     return Framing(
         (height, width), (resize[0], resize[1]) if isinstance(resize, Sequence) else int(resize), interpolation

@@ -11,7 +11,7 @@ from torch import nn
 from regard.data.framing import Shape
 from regard.data.results import RESULT_FILE
 from regard.errors import RegardError
-from regard.nn.classifier import Classifier
+from regard.nn.classifier import Classifier, class_list
 from regard.nn.devices import pick_device
 from regard.nn.hub import load_published
 from regard.nn.user_code import blaming, load_object, names_code
@@ -42,7 +42,7 @@ def load_model(
     else:
         model = copy.copy(found)
     model.name, model.source_digest = name or model.name, code or model.source_digest
-    model.classes = model.classes if classes is None else [str(label) for label in classes]
+    model.classes = model.classes if classes is None else class_list(classes)
     return model if place is None else model.to(place)
 
 
@@ -64,7 +64,7 @@ def _load(source: str | os.PathLike[str]) -> tuple[nn.Module, str | None, str]:
             raise RegardError(f"{name} returned a {type(module).__name__}. Return a torch.nn.Module or a Classifier.")
         return module.eval(), name, code
     path = Path(spec).expanduser()
-    if path.is_file():
+    if path.is_file() or path.suffix in (".pt", ".pth", ".ckpt", ".safetensors"):
         raise RegardError(
             f"{path.name} is a file, and weights alone do not say which architecture they fit. Write a function that "
             "builds the model and loads them, and pass file.py:function; or pass a Hugging Face or timm folder."

@@ -4,14 +4,10 @@ import importlib.util
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
-from types import CodeType, FunctionType
+from types import CodeType
 from typing import Any
 
-import numpy as np
-
-from regard.data.arrays import is_tensor, to_numpy
 from regard.data.seeds import digest
 from regard.errors import RegardError
 
@@ -51,25 +47,14 @@ def load_object(spec: str) -> tuple[Any, str]:
     return getattr(module, name), fingerprint
 
 
-def describe_code(thing: Any, depth: int = 3) -> str:
-    """A fingerprint of a user's function or object that is the same in every process: its code and plain settings."""
+def describe_code(thing: Any) -> str:
+    """A fingerprint of a user's file, function or kind of object that is the same in every process."""
     if isinstance(thing, str) and names_code(thing):
-        return digest(Path(thing.rpartition(":")[0]).expanduser().read_bytes(), thing.rpartition(":")[2])
-    if thing is None or isinstance(thing, str | bytes | int | float):
+        file, _, name = thing.rpartition(":")
+        return digest(Path(file).expanduser().read_bytes(), name)
+    if thing is None or isinstance(thing, str | int | float):
         return ascii(thing)
-    if isinstance(thing, np.ndarray) or is_tensor(thing):
-        return digest(to_numpy(thing))
-    parts: Any = []
-    if isinstance(thing, CodeType):
-        parts = [thing.co_code, *thing.co_names, *thing.co_consts]
-    elif isinstance(thing, FunctionType):
-        parts = [thing.__code__, thing.__defaults__, *(cell.cell_contents for cell in thing.__closure__ or ())]
-    elif isinstance(thing, partial):
-        parts = [thing.func, thing.args, tuple(thing.keywords.items())]
-    elif isinstance(thing, tuple):  # lists and dicts often collect state as a method runs, so they are passed over
-        parts = thing
-    else:
-        parts = [getattr(thing, name, None) for name in ("layer", "attribution_method", "_multiply_by_inputs")]
-        parts += [*getattr(thing, "target_layers", ())]
-        parts += list(thing.parameters()) if hasattr(thing, "named_modules") and depth > 1 else []
-    return digest(type(thing).__name__, *(describe_code(part, depth - 1) for part in parts if depth))
+    code = getattr(thing, "__code__", thing)
+    if isinstance(code, CodeType):
+        return digest(code.co_code, code.co_names, *map(describe_code, code.co_consts))
+    return type(thing).__name__

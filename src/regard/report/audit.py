@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import pandas as pd
-
 from regard.data.map_metrics import METRICS
 from regard.render.page import Example, render_page
 from regard.render.plots import interval_plot
@@ -54,16 +52,19 @@ def audit_page(audit: Any, examples: Sequence[Example], gaze_examples: Sequence[
         has_ensembles=any(name.rpartition("-")[2] in _ENSEMBLES for name in road.methods),
         examples=examples,
         gaze_examples=gaze_examples,
-        **(_gaze_parts(audit.gaze.summary, road.methods) if audit.gaze and len(audit.gaze.summary) else {}),
+        **(_gaze_parts(audit.gaze, road.methods) if audit.gaze and len(audit.gaze.summary) else {}),
     )
 
 
-def _gaze_parts(summary: pd.DataFrame, methods: Sequence[str]) -> dict[str, Any]:
+def _gaze_parts(gaze: Any, methods: Sequence[str]) -> dict[str, Any]:
+    summary = gaze.summary
     closest_first = summary.sort_values("cc", ascending=False).rename(columns={"cc_low": "low", "cc_high": "high"})
+    closest_first = closest_first[["cc", "low", "high"]].clip(-1, 1)
     references = [name for name in summary.index if name not in methods]
     label = "Correlation with people's gaze (CC), with its 95% interval"
     floor = summary.loc[references[0], "cc"] if references else None
     return {
+        "gaze_winners": list(gaze.against_floor.query("metric == 'cc' and closer == True")["method"]),
         "gaze_plot": interval_plot(closest_first, "cc", label, muted=references, line=floor),
         "gaze_metrics": {metric: title for metric, title in METRICS.items() if summary[metric].notna().any()},
     }

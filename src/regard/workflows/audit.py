@@ -9,8 +9,7 @@ from regard.data.files import write_text
 from regard.data.journal import JOURNAL_FILE, START_OVER, Journal, sole_writer
 from regard.data.layouts import open_images
 from regard.data.results import RESULT_FILE, Progress, ResultFolder, plain, read_result
-from regard.data.seeds import shuffled
-from regard.errors import RegardError, UnreadableImageError, check_count
+from regard.errors import RegardError, UnreadableImageError, check_count, some_of
 from regard.faithfulness.imputers import Imputer
 from regard.faithfulness.settings import RoadSettings, checked_fractions
 from regard.nn.classifier import evaluating
@@ -18,7 +17,7 @@ from regard.nn.loading import resolve_model
 from regard.report.audit import audit_page
 from regard.workflows.audit_gallery import Gallery
 from regard.workflows.audit_job import AuditJob, AuditPlan
-from regard.workflows.audit_result import REPORT_FILE, Audit, AuditRecords
+from regard.workflows.audit_result import AUDIT_FILES, REPORT_FILE, Audit, AuditRecords
 
 
 def audit(
@@ -65,15 +64,16 @@ def audit(
     fill = Imputer(imputer, noise)
     removing = RoadSettings(checked_fractions(fractions, preset), fill.name, noise, controls, channels, preset, seed)
     explaining = MethodSettings(steps, samples, sample_noise, layer, channels, preset, seed)
-    plan = AuditPlan(methods, maps, gaze, target, explaining, removing, fill, batch_size)
+    plan = AuditPlan(methods, maps, gaze, target, explaining, removing, fill, batch_size, limit)
     if limit is not None:
         check_count("The limit", limit)
     if time_limit is not None and not time_limit > 0:
         raise RegardError(f"The time limit must be above 0 seconds, not {time_limit}.")
     folder = ResultFolder(out, "audit")
     resuming = (folder.path / JOURNAL_FILE).exists() and not overwrite
-    folder.claim(overwrite=overwrite or resuming, names=[REPORT_FILE, "scores.csv", "summary.csv", "images.csv"])
     images = open_images(images).with_labels(labels)
+    folder.spare(images, AUDIT_FILES)
+    folder.claim(overwrite=overwrite or resuming, names=AUDIT_FILES)
     model = resolve_model(model)
     with sole_writer(folder.path), evaluating(model):
         run = _Run(AuditJob(model, images, plan), folder)
@@ -102,22 +102,24 @@ class _Run:
         for record in self._journal.records(self._fingerprint):
             image = record["road"]["image"]
             try:
-                same = record["inputs"] == job.inputs_digest(job.images.load(positions[image], job.model.spec))
+                sample = job.images.load(positions[image], job.model.spec)
+                same = record["inputs"] == job.inputs_digest(sample)
             except (KeyError, UnreadableImageError):
                 same = False
             if not same:
                 raise RegardError(
                     f"{self._folder.path} holds scores for image {image!r}, which is now missing, or differs in its "
-                    f"pixels, label or maps. {START_OVER}"
+                    f"pixels, label or maps, as it does under random augmentation. {START_OVER}"
                 )
+            if changed := job.changed_code(sample, record.get("probes", {})):
+                raise RegardError(f"{some_of(changed)} gives other results than in the earlier run. {START_OVER}")
             self.records.extend([record])
 
     def advance(self, limit: int | None, time_limit: float | None, progress: Progress) -> str | None:
         """Score the remaining images. Returns what stopped it early, if anything did."""
         job, scores = self._job, self.records.scores
         finished = {record.image for record in scores}
-        pending = {at for at in job.wanted.tolist() if job.images.ids[at] not in finished}
-        order = [at for at in shuffled(job.images.ids, job.plan.removing.seed) if at in pending]
+        order = [at for at in job.wanted.tolist() if job.images.ids[at] not in finished]
         deadline = time.monotonic() + (time_limit or float("inf"))
 
         def wanted() -> int:

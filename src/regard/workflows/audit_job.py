@@ -5,13 +5,15 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
+import torch
 
 from regard.attribution.explainer import Explainer, name_methods
 from regard.attribution.methods import MethodSettings
 from regard.attribution.sanity import likeness, randomized
+from regard.data.arrays import to_numpy
 from regard.data.framing import Shape
 from regard.data.images import ImageSet, Sample
-from regard.data.seeds import digest
+from regard.data.seeds import digest, shuffled
 from regard.errors import RegardError, some_of
 from regard.faithfulness.controls import CONTROLS
 from regard.faithfulness.imputers import Imputer
@@ -24,6 +26,7 @@ from regard.nn.user_code import describe_code
 from regard.workflows.audit_gaze import GAZE, AuditGaze
 
 SANITY_IMAGES = 4
+_PROBED, _PROBE_TOLERANCE = 8, 5e-3
 _IMAGES_PER_BATCH = 1 / 8  # each image becomes dozens of passes, and small steps make stopping prompt
 
 
@@ -39,6 +42,7 @@ class AuditPlan:
     removing: RoadSettings
     imputer: Imputer
     batch_size: int | None
+    limit: int | None
 
 
 class AuditJob:
@@ -50,17 +54,19 @@ class AuditJob:
         self.runner = Runner(model, images, plan.batch_size, passes)
         self.gaze = None if plan.gaze is None else AuditGaze(plan.gaze, images)
         # Paired comparisons need every map on every image, so with gaze only the images that have it are audited.
-        self.wanted = self.gaze.viewed if self.gaze else np.arange(len(images))
+        order = np.array(shuffled(images.ids, plan.removing.seed))
+        self.wanted = order[np.isin(order, self.gaze.viewed)] if self.gaze else order
         maps = name_maps(plan.maps)
         if self.gaze and maps.setdefault(GAZE, self.gaze.maps) is not self.gaze.maps:
             raise RegardError(f"The name {GAZE!r} belongs to people's gaze in this audit. Give the maps another name.")
-        self.supplied = SuppliedMaps(maps, images, self.runner, plan.removing.channels, self.wanted)
+        self.supplied = SuppliedMaps(maps, images, self.runner, plan.removing.channels, self.wanted[: plan.limit])
         self.explainer = Explainer(self.runner, plan.methods, plan.explaining)
         if twice := set(self.explainer.names) & set(self.supplied.names):
             raise RegardError(f"{some_of(twice)} names both a method and saved maps. Give the maps another name.")
         names = [*self.explainer.names, *self.supplied.names]
         self.scorer = Scorer(self.runner, images, names, plan.removing, plan.imputer)
         self._target = default_target(plan.target, plan.removing.preset)
+        self.runner.targets([self.runner.example], self._target)  # a bad target is refused as such, and at once
 
     def step_size(self, shape: Shape) -> int:
         return max(1, int(self.runner.batch_size(shape) * _IMAGES_PER_BATCH))
@@ -87,9 +93,30 @@ class AuditJob:
         target = int(self._target[sample.index]) if np.ndim(self._target) else None
         return digest(sample.key, self.runner.label_index(sample.label), group, target, *map(np.asarray, saved))
 
+    def _probes(self, sample: Sample) -> dict[str, np.ndarray]:
+        """A few numbers from each piece of the user's own code, on one image."""
+        clean = self.scorer.classify([sample])
+        found = {"the model": np.sort(clean[0])[-_PROBED:]}
+        for name, method in self.explainer.own.items():
+            inputs = self.runner.inputs([sample])
+            found[name] = to_numpy(method(inputs, torch.from_numpy(clean.argmax(axis=1)).to(inputs.device)))
+        if callable(self.plan.imputer.fill):
+            found["the imputer"] = self.scorer.fill([sample], [np.indices(sample.shape).sum(axis=0) % 7 < 4])
+        weights = np.random.default_rng(0).standard_normal
+        return {name: weights((_PROBED, values.size), np.float32) @ values.ravel() for name, values in found.items()}
+
+    def changed_code(self, sample: Sample, earlier: Mapping[str, Any]) -> list[str]:
+        """What no longer behaves as it did, which its source cannot tell. Code that is random each time is passed."""
+
+        def differ(first: Any, second: Any) -> bool:
+            return bool(np.abs(np.subtract(first, second)).max() > _PROBE_TOLERANCE * np.abs(first).max())
+
+        now, again = (self._probes(sample) if earlier else {} for _ in range(2))
+        return [name for name in earlier if not differ(now[name], again[name]) and differ(now[name], earlier[name])]
+
     def explain(self, samples: Sequence[Sample], predicted: np.ndarray) -> tuple[dict[str, Explained], np.ndarray]:
         classes = self.runner.targets(samples, self._target, predicted)
-        classes = self.supplied.common_targets(samples, classes) if self.plan.target is None else classes
+        classes = self.supplied.common_targets(samples, classes, chosen=self.plan.target is not None)
         made = {name: Explained(maps, classes) for name, maps in self.explainer(samples, classes).items()}
         return made | self.supplied(samples, classes), classes
 
@@ -101,6 +128,8 @@ class AuditJob:
         records = [
             {"inputs": self.inputs_digest(s), "road": vars(found)} for s, found in zip(samples, scores, strict=True)
         ]
+        if not done:
+            records[0]["probes"] = self._probes(samples[0])
         if self.gaze:
             for n, record in enumerate(records):
                 record["gaze"] = self.gaze.compare(samples[n], {name: made.maps[n] for name, made in explained.items()})

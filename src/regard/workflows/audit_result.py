@@ -18,6 +18,9 @@ from regard.faithfulness.settings import RoadSettings
 from regard.gaze import summarize_gaze
 
 REPORT_FILE = "report.html"
+_ROAD_TABLES = ("scores", "comparisons", "curves", "maps", "by_class", "by_outcome")
+_OTHER_TABLES = ("summary", "images", "sanity", "gaze_summary", "gaze_scores", "gaze_against_floor")
+AUDIT_FILES = (REPORT_FILE, *(f"{name}.csv" for name in (*_ROAD_TABLES, *_OTHER_TABLES)))
 UNCHANGED_ABOVE = 0.7  # the rank correlation at which a map counts as surviving the randomized weights
 
 
@@ -92,9 +95,7 @@ class Audit:
     def tables(self) -> dict[str, pd.DataFrame]:
         road = self.road
         indexed = {"summary": road.summary, "images": road.images, "sanity": self.sanity}
-        listed = {
-            name: getattr(road, name) for name in ("scores", "comparisons", "curves", "maps", "by_class", "by_outcome")
-        }
+        listed = {name: getattr(road, name) for name in _ROAD_TABLES}
         if self.gaze:
             indexed["gaze_summary"] = self.gaze.summary
             listed |= {"gaze_scores": self.gaze.scores, "gaze_against_floor": self.gaze.against_floor}

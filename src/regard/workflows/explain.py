@@ -44,6 +44,7 @@ def save_explanations(
     folder = ResultFolder(out, "explain")
     folder.claim(overwrite=overwrite, names=["overlays"])
     images = open_images(images).with_labels(labels)
+    folder.spare(images, ["overlays/any.jpg"] if overlays else [])
     model = resolve_model(model)
     order = sorted(shuffled(images.ids, settings.seed)[:limit])
     stems = file_stems(list(images.ids))
@@ -54,7 +55,9 @@ def save_explanations(
         runner = Runner(model, images, batch_size)
         explainer = Explainer(runner, methods, settings)
         _check_names(explainer.names)
-        folder.claim(overwrite=overwrite, names=[f"{name}.npz" for name in explainer.names])
+        archives = [f"{name}.npz" for name in explainer.names]
+        folder.spare(images, archives)
+        folder.claim(overwrite=overwrite, names=archives)
         try:
             for batch in images.batches(model.spec, runner.batch_size, skipped, order):
                 classes = runner.targets(batch, default_target(target, settings.preset))
@@ -65,7 +68,7 @@ def save_explanations(
                 for n, sample in enumerate(batch):
                     stem = stems[sample.index]
                     for name, values in maps.items():
-                        writers[name].add(sample.id, values[n], int(classes[n]))
+                        writers[name].add(sample.id, values[n], int(classes[n]), sample.view)
                         if overlays:
                             photo = picture(sample.pixels, display_limits(sample.pixels))
                             overlay(photo, values[n]).save(folder.file(f"overlays/{name}/{stem}.jpg"), quality=92)

@@ -141,6 +141,7 @@ def _on_view(name: str, maps: Maps, position: int, view: Sample, framing: Framin
             raise RegardError(
                 f"The map {name!r} for {view.id!r} is {shape[1]}x{shape[0]} px and may cover only a crop of the "
                 f"{view.photo_shape[1]}x{view.photo_shape[0]} photo. Give the model's framing, as in --resize 256 "
-                "--crop 224, or pass --maps-geometry photo if the map covers the whole photo."
+                "--crop 224"
+                + ("." if maps.geometry else ", or pass --maps-geometry photo if it covers the whole photo.")
             )
     return maps.on_input(position, view)

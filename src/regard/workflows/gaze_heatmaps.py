@@ -80,7 +80,7 @@ def save_heatmaps(
 def _claim(folder: ResultFolder, gaze: GazeMaps, names: list[str], overwrite: bool) -> None:
     if len(names) > MAX_FILES:
         raise RegardError(f"That would be {len(names):,} files, over the limit of {MAX_FILES:,}. Use --by image.")
-    if overwrite and gaze.images:
+    if gaze.images:
         folder.spare(gaze.images, names)
     folder.claim(overwrite=overwrite, names=[*names, "quality.csv"])
     folder.clear()

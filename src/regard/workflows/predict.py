@@ -34,9 +34,11 @@ def predict(
     otherwise predicts its own.
     """
     folder = None if out is None else ResultFolder(out, "predict")
+    images = open_images(images, photos=True)
     if folder:
+        folder.spare(images, ["predictions.csv"])
         folder.claim(overwrite=overwrite, names=["predictions.csv"])
-    images, model = open_images(images, photos=True), resolve_model(model)
+    model = resolve_model(model)
     if gaze is not None:
         from regard.gaze import open_gaze
 

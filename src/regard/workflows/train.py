@@ -34,6 +34,7 @@ from regard.workflows.work_folder import working_in
 _WITHOUT_GAZE_AT_TEST = ("zoom", "gat", "kfn-predicted", "none")
 _COMPARED = ("zoom", "zoom:center", "equal-compute")
 _COMPARED_SEEDS = 3
+_FILES = (MODEL_FILE, "report.html", "history.csv", "predictions.csv", "summary.csv", "comparisons.csv")
 
 
 def train(
@@ -75,10 +76,9 @@ def train(
     recipe = make_recipe(preset, model=model, freeze=freeze, **options)
     variants = _variants(guide, gaze is not None, compare, recipe)
     folder = ResultFolder(out, "train")
-    folder.claim(
-        overwrite=overwrite, names=[MODEL_FILE, "report.html", "history.csv", "predictions.csv", "summary.csv"]
-    )
     images = open_images(data, photos=True).with_labels(labels)
+    folder.spare(images, _FILES)
+    folder.claim(overwrite=overwrite, names=_FILES)
     if gaze is not None:
         gaze = (
             gaze
