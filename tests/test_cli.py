@@ -110,6 +110,12 @@ def test_shapes_train_predict_and_gaze_models(regard_):
     assert set(pd.read_csv("labels/predictions.csv")["predicted"]) <= {
         path.name for path in Path("shapes/test").iterdir()
     }
+    assert (
+        "regard chose the test images"
+        in regard_("train", "shapes/train", *tiny, "--freeze", "--guide", "none", "-o", "own")[1]
+    )
+    assert regard_("predict", "own", "shapes/train", "--split", "test", "-o", "held")[0] == 0
+    assert set(pd.read_csv("held/predictions.csv")["image"]) == set(pd.read_csv("own/predictions.csv")["image"])
     assert "mean map" in regard_("gaze", "fit", "shapes", *tiny, "-o", "gaze")[1]
     assert regard_("gaze", "predict", "gaze", "photos", "-o", "looks")[0] == 0 and Path("looks/cat/0.png").exists()
     assert "not of `train`" in regard_("predict", "gaze", "photos", "-o", "wrong")[1]

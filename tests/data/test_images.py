@@ -178,6 +178,11 @@ def test_a_short_key_must_be_unique(tmp_path):
             holder.find("1.png")
 
 
+def test_a_namesake_in_a_neighboring_folder_is_another_image(tmp_path):
+    test = regard.open_images(save_photos(tmp_path, ["train/a/1.png", "test/a/1.png"]) / "test")
+    assert [test.find(key) for key in ("test/a/1.png", "elsewhere/a/1.png", "train/a/1.png")] == [0, 0, None]
+
+
 def test_a_truncated_jpeg_is_named_and_the_rest_are_scored(tmp_path):
     truncate(save_photos(tmp_path, ["a.jpg", "b.jpg", "c.jpg"]) / "a.jpg")
     model = regard.Classifier(small_cnn(), 0, 1)

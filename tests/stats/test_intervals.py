@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from regard.stats.intervals import estimate_mean, estimate_over_seeds, holm
+from regard.stats.intervals import estimate_accuracy, estimate_mean, estimate_over_seeds, holm
 
 
 def test_without_groups_it_is_students_interval():
@@ -22,6 +22,12 @@ def test_grouped_intervals_cover_with_unequal_groups():
 
 def test_one_value_has_no_interval():
     assert estimate_mean([2.0]) == pytest.approx((2, np.nan, np.nan, np.nan), nan_ok=True)
+
+
+@pytest.mark.parametrize("right", [0, 12])
+def test_an_accuracy_of_all_or_nothing_has_wilsons_interval(right):
+    expected = stats.binomtest(right, 12).proportion_ci(method="wilson")
+    assert estimate_accuracy([np.arange(12) < right])[1:3] == pytest.approx(expected)
 
 
 def test_holm_by_hand():

@@ -9,7 +9,7 @@ import time
 import numpy as np
 import pandas as pd
 import pytest
-from toys import truncate
+from toys import random_images, truncate
 
 import regard
 from regard.gaze import open_gaze
@@ -132,7 +132,7 @@ def test_a_killed_run_ends_with_the_weights_of_an_unbroken_one(shapes, tmp_path)
         process.kill()
     assert not (tmp_path / "killed/result.json").exists()
     same, steps = {"guide": "zoom", "epochs": 12, "flip": True}, []
-    with pytest.raises(regard.RegardError, match="differs in: schedule"):
+    with pytest.raises(regard.RegardError, match=r"differs in: lr \(it was 0.0003\)"):
         train(shapes, tmp_path / "killed", **same, lr=0.1)
     train(
         shapes,
@@ -169,6 +169,10 @@ def test_a_stopped_frozen_run_keeps_its_features(shapes, tmp_path):
         ({"model": "resnet19"}, "not a timm model"),
         ({"labels": False}, "needs a label"),
         ({"labels": [1] * 40}, "two or more"),
+        ({"epoch": 2}, "Did you mean 'epochs'"),
+        ({"batch_size": 1}, "2 or more"),
+        ({"labels": [-1, 1] * 20}, "label -1"),
+        ({"labels": ["a b", "c"] * 4 + ["a-b", "c"] * 16}, "'a b' has no training images"),
         ({"folds": 50}, "too few"),
         ({"crops": [2, 3]}, "each of 3 scales"),
     ],
@@ -189,6 +193,30 @@ def test_gaze_is_learned_and_its_prediction_guides_training(tmp_path):
     assert counts["train_with_maps"] == counts["train"]
     with pytest.raises(regard.RegardError, match="would replace the photos"):
         regard.predict_gaze(tmp_path / "gaze", shapes / "test", shapes / "test", overwrite=True)
+
+
+def test_having_gaze_does_not_give_the_class_away(tmp_path):
+    images, labels = random_images(150, shape=(32, 32)), np.arange(150) % 2
+    gaze = pd.DataFrame({"image": np.flatnonzero(labels).astype(str), "x": 4, "y": 4, "duration_ms": 200})
+    result = regard.train(images, tmp_path, labels=labels, gaze=gaze, guide="kfn", freeze=True, folds=2, **TINY)
+    assert result.accuracy < 0.65 and "Not all images have a map" in " ".join(result.notes)
+
+
+def test_copies_of_test_images_are_not_trained_on(shapes, tmp_path):
+    data = shutil.copytree(shapes, tmp_path / "data")
+    shutil.copytree(data / "test", data / "train", dirs_exist_ok=True)
+    result, clean = (
+        train(data, tmp_path / "a", guide="none", freeze=True),
+        train(shapes, tmp_path / "b", guide="none", freeze=True),
+    )
+    assert (result.info["images"]["repeats"], clean.info["images"]["repeats"]) == (8, 0)
+    assert not pd.read_csv(tmp_path / "a/splits.csv").query("split != 'test'")["image"].str.contains("000[49]").any()
+
+
+def test_predict_draws_gaze_as_training_did(shapes, tmp_path):
+    result = train(shapes, tmp_path, guide="kfn", freeze=True, sigma_px=30, epochs=20)
+    again = regard.predict(tmp_path, shapes / "test", gaze=shapes / "simulated-gaze.csv")
+    np.testing.assert_allclose(again["confidence"], result.predictions["confidence"], atol=5e-3)
 
 
 def test_real_gaze_trains_a_zoom_model(real_data, tmp_path):

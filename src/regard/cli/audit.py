@@ -68,7 +68,7 @@ def audit(
     import regard
 
     shares, duration = None if fractions is None else numbers(fractions, "--fractions"), seconds(time_limit)
-    opened = regard.open_images(images, split=split)
+    opened = m.open_set(images, split, model)
     saved = {name: regard.load_maps(path, geometry=maps_geometry) for name, path in named_paths(maps).items()}
     people = m.open_people(gaze, opened, sigma_px)
     classifier = m.open_model(model, mean, std, size, resize, classes, device)

@@ -37,7 +37,7 @@ def explain(
     """Save a model's explanations as maps and overlays."""
     import regard
 
-    opened = regard.open_images(images, split=split)
+    opened = m.open_set(images, split, model)
     classifier = m.open_model(model, mean, std, size, resize, classes, device)
     with progress_bar("Explaining") as progress:
         info = regard.save_explanations(

@@ -72,6 +72,15 @@ def open_model(
     return load_model(source, device=device, **given)
 
 
+def open_set(path: Path, split: str | None, model: str) -> Any:
+    """Where the set names no test split, the one that `regard train` made for this model applies."""
+    from regard.data.layouts import open_images
+    from regard.data.splits import with_saved_splits
+
+    images = open_images(path)
+    return images if split is None else with_saved_splits(images, Path(model)).split(split)
+
+
 def open_people(gaze: Path | None, images: Any, sigma_px: float | None) -> Any:
     if gaze is None:
         if sigma_px is not None:

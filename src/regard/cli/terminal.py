@@ -69,3 +69,12 @@ def staged_progress() -> Iterator[Callable[[str, int, int], None]]:
 def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
     with staged_progress() as advance:
         yield partial(advance, label)
+
+
+@contextmanager
+def resumable() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        say("Stopped. The same command continues from here.", "yellow")
+        raise

@@ -8,7 +8,7 @@ import typer
 
 from regard.cli import model_options as m
 from regard.cli.options import Gaze, MapsGeometry, NamedMaps, Out, Overwrite, Seed, SigmaPx, named_paths, numbers
-from regard.cli.terminal import print_table, progress_bar, say, staged_progress
+from regard.cli.terminal import print_table, progress_bar, resumable, say, staged_progress
 
 data_app = typer.Typer(no_args_is_help=True, help="Write data to try regard on.")
 
@@ -61,14 +61,14 @@ def train(
 
     counts = None if crops is None else [int(n) if n.is_integer() else n for n in numbers(crops, "--crops")]
     saved = {name: regard.load_maps(path, geometry=maps_geometry) for name, path in named_paths(maps).items()}
-    with staged_progress() as progress:
+    people = gaze and m.open_people(gaze, regard.open_images(data), sigma_px)
+    with staged_progress() as progress, resumable():
         result = regard.train(
             data,
             out,
             model=model,
             freeze=freeze,
-            gaze=gaze,
-            sigma_px=sigma_px,
+            gaze=people,
             guide=guide,
             maps=saved,
             boxes=boxes,
@@ -94,8 +94,8 @@ def train(
     print_table(["Guide", "Validation", "Test", "Low", "High"], rows)
     for at, sentence in enumerate(result.findings):
         say(sentence, "" if at else "bold")
-    for why in result.info["skipped"].values():
-        say(why, "yellow")
+    for note in result.notes:
+        say(note, "yellow")
     say(f"\nModel: {out}\nReport: {result.report}")
 
 
@@ -118,7 +118,7 @@ def predict(
     """Label images with a model."""
     import regard
 
-    opened = regard.open_images(images, split=split)
+    opened = m.open_set(images, split, model)
     people = m.open_people(gaze, opened, sigma_px)
     classifier = m.open_model(model, mean, std, size, resize, classes, device)
     with progress_bar("Predicting") as progress:

@@ -102,7 +102,10 @@ class ImageSet:
     @cached_property
     def _keys(self) -> KeyIndex:
         # A short key must be unique in the whole set, or a subset would adopt another image's data.
-        return self.parent._keys if self.parent else KeyIndex(self.ids, self.aliases)
+        if self.parent:
+            return self.parent._keys
+        beside = self.source.parent.glob("*/") if self.source and self.source.is_dir() else ()
+        return KeyIndex(self.ids, self.aliases, [folder.name for folder in beside if folder != self.source])
 
     @cached_property
     def _positions(self) -> dict[str, int]:
@@ -247,7 +250,7 @@ def _from_array(array: np.ndarray, spec: InputSpec, photos: bool, name: str) -> 
     elif low < -_UNIT_SLACK or high > 1 + _UNIT_SLACK:
         raise RegardError(
             f"Image {name!r} has values from {low:.3g} to {high:.3g}, but a Classifier takes pixels in [0, 1] and "
-            "normalizes them itself. Pass [0, 1] floats or uint8, or pass the bare module to use the values as given."
+            "normalizes them itself. Pass [0, 1] floats or uint8: leave out Normalize, or divide by 255."
         )
     if photos and spec.framing and pixels.shape[1:] != spec.framing.size:
         if white == 255 and len(array) in (1, 3):

@@ -13,6 +13,7 @@ from regard.data.results import FORMAT_VERSION, plain
 from regard.errors import RegardError
 
 JOURNAL_FILE = "records.jsonl"
+_LONGEST_SHOWN = 32  # anything longer is a digest or a list
 START_OVER = "Choose another output folder, or pass --overwrite to start again."
 
 
@@ -32,6 +33,14 @@ def sole_writer(folder: Path) -> Iterator[None]:
         if is_new and not any(path.name != ".lock" for path in folder.iterdir()):
             (folder / ".lock").unlink(missing_ok=True)
             folder.rmdir()
+
+
+def _difference(name: str, before: Any, now: Any) -> str:
+    if isinstance(before, dict) and isinstance(now, dict):
+        return (
+            ", ".join(_difference(key, before.get(key), now[key]) for key in now if before.get(key) != now[key]) or name
+        )
+    return f"{name} (it was {before})" if len(str(before)) < _LONGEST_SHOWN else name
 
 
 class Journal:
@@ -61,7 +70,11 @@ class Journal:
         if header.get("format_version", 0) > FORMAT_VERSION:
             raise RegardError(f"{self.path} was written by a newer regard. Upgrade to read it.")
         earlier = header.get("fingerprint", {})
-        if changed := [key for key, value in plain(fingerprint or {}).items() if earlier.get(key) != value]:
+        if changed := [
+            _difference(key, earlier.get(key), value)
+            for key, value in plain(fingerprint or {}).items()
+            if earlier.get(key) != value
+        ]:
             raise RegardError(f"The output folder holds a run that differs in: {', '.join(changed)}. {START_OVER}")
         yield from lines
 

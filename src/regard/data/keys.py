@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from regard.data.photos import IMAGE_SUFFIXES
 from regard.errors import RegardError, some_of
@@ -25,7 +25,11 @@ def _tails(path: str) -> Iterator[str]:
 class KeyIndex:
     """An image's identity is its relative path. A shorter key (a bare name, a CUB id) works only where it is unique."""
 
-    def __init__(self, ids: Sequence[str], aliases: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self, ids: Sequence[str], aliases: Mapping[str, str] | None = None, neighbors: Iterable[str] = ()
+    ) -> None:
+        """`neighbors` names the folders beside the set's own, whose files are other images whatever they are called."""
+        self._neighbors = set(map(_fold, neighbors))
         self._exact = {**(aliases or {}), **{image: image for image in ids}}
         self._short: dict[str, set[str]] = defaultdict(set)
         self._whole: dict[str, set[str]] = defaultdict(set)
@@ -44,7 +48,9 @@ class KeyIndex:
         folded = _fold(key)
         stem = strip_suffix(folded)
         # A longer key, such as a path on another computer, must end in a whole id.
-        candidates = [self._short.get(folded), self._short.get(stem), *map(self._whole.get, _tails(stem))]
+        folders = ["", *stem.split("/")]
+        longer = [tail for folder, tail in zip(folders, _tails(stem), strict=False) if folder not in self._neighbors]
+        candidates = [self._short.get(folded), self._short.get(stem), *map(self._whole.get, longer)]
         found = next(filter(None, candidates), None)
         if found and len(found) > 1:
             raise RegardError(

@@ -21,8 +21,21 @@ from regard.errors import RegardError, some_of
 _MANIFEST_COLUMNS = {
     "path": ("path", "image path", "file path", "file name", "file", "image", "image name", "img"),
     "label": ("label", "class", "class name", "class id", "category", "target"),
-    "group": ("group", "group id", "patient", "patient id", "track", "recording", "subject", "subject id"),
-    "split": ("split",),
+    "group": (
+        "group",
+        "group id",
+        "patient",
+        "patient id",
+        "track",
+        "recording",
+        "subject",
+        "subject id",
+        "participant",
+        "participant id",
+        "case",
+        "case id",
+    ),
+    "split": ("split", "set", "subset", "partition"),
 }
 _GTSRB_FRAME = re.compile(r"(.*\d{5})_\d{5}\.ppm")
 
@@ -163,12 +176,14 @@ def _from_array_file(path: Path) -> ImageSet:
         images = images.with_labels(labels[:])
     if (classes := member("classes")) is not None:
         images = replace(images, class_names=classes[:].astype(str).tolist())
-    if (groups := member("groups")) is not None:
-        if groups.shape != (len(images),):
-            raise RegardError(
-                f"{path.name} has groups shaped {groups.shape} for {len(images):,} images. Give one each."
-            )
-        images = replace(images, groups=groups[:].astype(str).tolist())
+    for column, spell in (("groups", str), ("splits", split_name)):
+        if (values := member(column, column[:-1])) is not None:
+            if values.shape != (len(images),):
+                raise RegardError(
+                    f"{path.name} has {column} shaped {values.shape} for {len(images):,} images. Give one each."
+                )
+            named: dict[str, Any] = {column: [spell(name) for name in values[:].astype(str).tolist()]}
+            images = replace(images, **named)
     return images
 
 

@@ -2,6 +2,8 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,8 +11,10 @@ import pandas as pd
 
 from regard.data.images import ImageSet
 from regard.data.seeds import stream
+from regard.data.tables import read_table
 from regard.errors import RegardError, check_count, some_of
 
+SPLITS_FILE = "splits.csv"
 _HELD_OUT_PARTS = 5
 
 
@@ -51,7 +55,8 @@ def _held_out(
         held = held[~lost] if groups is None else held[~np.isin(groups[held], groups[held[lost]])]
         if len(held):
             return np.setdiff1d(rows, held), held
-    raise RegardError("There are too few images of each class to hold any out. Give at least three of each.")
+    units_of = "images" if groups is None else "groups"
+    raise RegardError(f"There are too few {units_of} of each class to hold any out. Give at least three of each.")
 
 
 def split_images(
@@ -90,3 +95,14 @@ def _check_groups_apart(groups: Sequence[str], parts: Sequence[np.ndarray]) -> N
             f"The group {some_of(shared)} has images in more than one split, which would inflate the accuracy. "
             "Keep each group in one split, or pass --folds to split afresh."
         )
+
+
+def with_saved_splits(images: ImageSet, model: Path) -> ImageSet:
+    """Give a set that names no test split the splits in a trained model's folder, if that model was trained on it."""
+    if "test" in (images.splits or ()) or not (model / SPLITS_FILE).is_file():
+        return images
+    table = read_table(model / SPLITS_FILE, {"image": ["image"], "split": ["split"]}, required=["image", "split"])
+    saved = dict(zip(table.text("image"), table.text("split"), strict=True))
+    if not saved.keys() <= set(images.ids):
+        return images
+    return replace(images, splits=[saved.get(image, "unused") for image in images.ids])

@@ -1,6 +1,6 @@
 """What to train: the variants, their settings, and the paper's presets."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from regard.errors import RegardError, check_choice, check_count
@@ -62,12 +62,14 @@ class Recipe:
     fusion_epochs: int | None = None  # of KFN after GAT
     windows: tuple[float, ...] = ZOOM_WINDOWS
     map_threshold: float | None = None  # GAT ignores a map up to this level, and KFN's mask becomes binary there
-    gaze_weight: str = "duration"
+    gaze_weight: str | None = None
     folds: int | None = None
 
     def __post_init__(self) -> None:
         if self.size is not None:
             check_count("The size", self.size, 32, 2048)
+        if self.schedule.batch_size < 2 and not self.freeze:
+            raise RegardError("Batch norm cannot learn from one image at a time. Use a batch size of 2 or more.")
         if not 0 < len(self.windows) <= 8 or not all(0.1 <= share <= 1 for share in self.windows):
             raise RegardError(f"Zoom takes up to 8 windows of 0.1 to 1 of the image's side, not {self.windows}.")
 
@@ -127,6 +129,8 @@ def make_recipe(preset: str | None, **given: Any) -> Recipe:
     if preset is not None:
         check_choice("preset", preset, PRESETS)
     recipe = Recipe() if preset is None else PRESETS[preset]
+    for name in given:
+        check_choice("option", name, [*(field.name for field in fields(Recipe)), "epochs", "batch_size", "lr"])
     given = {name: value for name, value in given.items() if value is not None}
     timing = {name: given.pop(name) for name in ("epochs", "batch_size", "lr") if name in given}
     if "crops" in given:

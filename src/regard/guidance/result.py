@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from regard.stats.intervals import ALPHA, estimate_over_seeds, holm
+from regard.guidance.recipes import Variant
+from regard.stats.intervals import ALPHA, estimate_accuracy, estimate_over_seeds, holm
 
 BASELINE = "none"
 
@@ -33,8 +34,7 @@ class Training:
 
         summary = validation_scores(history)
         for variant, table in correct.items():
-            mean, low, high, _ = estimate_over_seeds(table, groups)
-            summary.loc[variant, ["accuracy", "low", "high"]] = mean, np.maximum(low, 0), np.minimum(high, 1)
+            summary.loc[variant, ["accuracy", "low", "high"]] = estimate_accuracy(table, groups)[:3]
         if "correct_without_maps" in predictions:
             without = predictions.astype({"correct_without_maps": float}).groupby("variant")["correct_without_maps"]
             summary["accuracy_without_maps"] = without.mean()
@@ -69,11 +69,35 @@ class Training:
                 f"{100 * row.difference:+z.1f} points, 95% interval {100 * row.low:+z.1f} to {100 * row.high:+z.1f}"
             )
             verb = "cannot be told apart from" if not row.distinct else "beats" if row.difference > 0 else "trails"
-            sentences.append(f"{row.variant} {verb} {row.against} ({points}).")
+            hedge = ", given the number of comparisons" if not row.distinct and row.p < ALPHA else ""
+            sentences.append(f"{row.variant} {verb} {row.against}{hedge} ({points}).")
         return sentences
 
+    @property
+    def notes(self) -> list[str]:
+        """What a reader must know before trusting the findings."""
+        counts, saved = self.info["images"], self.predictions[self.predictions["variant"] == self.info["guide"]]
+        notes = list(self.info["skipped"].values())
+        if self.accuracy <= (commonest := saved["label"].value_counts(normalize=True)).iloc[0] + 1e-9:
+            notes.append(
+                f"That is no better than always answering {commonest.index[0]!r}, which gets {commonest.iloc[0]:.1%}."
+            )
+        if not counts["named_test"]:
+            by = "with groups kept together" if "group" in saved else "image by image, as the set names no groups"
+            notes.append(f"regard chose the test images, {by}. splits.csv lists them.")
+        if counts["repeats"]:
+            notes.append(f"Left out of training as exact copies of held-out images: {counts['repeats']:,}.")
+        if counts.get("train_with_maps", counts["train"]) < counts["train"]:
+            notes.append(
+                f"{counts['train_with_maps']:,} of the {counts['train']:,} training images have a guiding map."
+            )
+        if Variant.parse(self.info["guide"]).tests_with_maps and saved.filter(like="without_maps").dropna(axis=1).empty:
+            notes.append("Not all images have a map, so KFN was tested on the maps that it predicts.")
+        gaze = self.info["gaze"]
+        return notes + ([*gaze["notes"], gaze["sigma"]] if gaze else [])
+
     def __repr__(self) -> str:
-        return "\n".join([*self.findings, "", self.summary.round(3).to_string()])
+        return "\n".join([*self.findings, *self.notes, "", self.summary.round(3).to_string()])
 
 
 def _worth_comparing(first: str, second: str) -> bool:

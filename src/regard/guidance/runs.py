@@ -27,6 +27,7 @@ from regard.nn.saved import save_weights
 
 EXPLAINED_SOURCES = ("gradcam", "ig")
 _EXPLAINED_AT_ONCE = 256
+_FULL_COVERAGE = 0.98
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,8 @@ class Runs:
                 raise RegardError(
                     f"None of the training images has a {variant.source} map. Check that they are named alike."
                 )
+            if variant.tests_with_maps and not self._covers(run, split.train, split.val):
+                variant = replace(variant, guide="kfn-predicted")
             network = self._new_network(run)
             history = self._trainer(run, network, variant.follows_maps).train(variant, split, run.seed, start)
             frozen = "backbone." if self._bench.recipe.freeze else "\0"
@@ -89,7 +92,11 @@ class Runs:
         return network
 
     def has_test_maps(self, run: Run) -> bool:
-        return run.variant.tests_with_maps and bool(self._maps(run).present(self.split(run).test).any())
+        return run.variant.tests_with_maps and self._covers(run, *self.split(run))
+
+    def _covers(self, run: Run, *parts: np.ndarray) -> bool:
+        """KFN can tell a real map from a predicted one, so where only some images have one, it could learn which."""
+        return all(self._maps(run).present(rows).mean() >= _FULL_COVERAGE for rows in parts)
 
     def test(self, run: Run, known: bool) -> np.ndarray:
         """Class probabilities of the test images. Their maps are read only if `known`."""

@@ -30,7 +30,7 @@ class WindowPlan:
     def __post_init__(self) -> None:
         if len(self.counts) != len(self.sizes) or not sum(self.counts):
             raise RegardError(
-                f"Give a number of crops for each of {len(self.sizes)} scales, large to small, as in 2,3,4."
+                f"Give a number of crops for each of {len(self.sizes)} scales, large to small, such as (2, 3, 4)."
             )
         for count in self.counts:
             check_count("The number of crops at a scale", count, 0, 100)

@@ -12,6 +12,7 @@ from torch import Tensor
 from regard.data.images import ImageSet, InputSpec
 from regard.data.results import Progress
 from regard.data.seeds import digest
+from regard.data.splits import Split, split_images
 from regard.errors import RegardError, some_of
 from regard.guidance.features import FrozenFeatures
 from regard.guidance.photo_cache import PhotoCache
@@ -102,12 +103,32 @@ class Workbench:
         present, names = sorted(set(found.values())), self.images.class_names  # type: ignore[type-var]
         if len(present) < 2:
             raise RegardError(f"{self.images.name} has the one class {present[0]!r}. Training needs two or more.")
+        if stray := [k for k in present if isinstance(k, int) and not 0 <= k < (len(names) if names else np.inf)]:
+            raise RegardError(f"The label {stray[0]} is not one of the classes. Correct it, or leave those images out.")
         index = {label: at for at, label in enumerate(present)}
         labels = np.full(len(self.images), -1)
         labels[list(found)] = [index[label] for label in found.values()]
-        return tuple(
-            names[k] if names and isinstance(k, int) and 0 <= k < len(names) else str(k) for k in present
-        ), labels
+        return tuple(names[k] if names and isinstance(k, int) else str(k) for k in present), labels
+
+    def splits(self, seed: int) -> list[Split]:
+        """The classifier's splits. An exact copy of a held-out image is not trained on."""
+        found = split_images(self.images, self.labels, self.usable, folds=self.recipe.folds, seed=seed)
+        if self.images.splits is not None and self.recipe.folds is None:
+            labels = self.labels[np.concatenate(found[0])]
+            if untrained := sorted(set(labels) - set(self.labels[found[0].train])):
+                names = some_of(self.classes[label] for label in untrained)
+                raise RegardError(f"The class {names} has no training images. Check its spelling in each split.")
+        splits = []
+        for train, val, test in found:
+            splits.append(Split(self._without(train, val, test), self._without(val, test), test))
+            if not all(map(len, splits[-1])):
+                raise RegardError("The training or validation images are all copies of held-out ones. Add others.")
+        return splits
+
+    def _without(self, rows: np.ndarray, *held_out: np.ndarray) -> np.ndarray:
+        stored = self.any_photos.stored
+        held = {stored[row].digest for row in np.concatenate(held_out)}
+        return rows[[stored[row].digest not in held for row in rows]]
 
     def fingerprint(self) -> dict[str, str]:
         stored = [(self.images.ids[row], each.label, each.digest) for row, each in self.any_photos.stored.items()]

@@ -64,6 +64,10 @@ def _load(source: str | os.PathLike[str]) -> tuple[nn.Module, str | None, str]:
             raise RegardError(f"{name} returned a {type(module).__name__}. Return a torch.nn.Module or a Classifier.")
         return module.eval(), name, code
     path = Path(spec).expanduser()
+    if (path.parent / RESULT_FILE).is_file() and path.suffix == ".safetensors":
+        raise RegardError(f"{path.name} is part of a model. Pass its folder, {str(path.parent)!r}.")
+    if (path / ".unfinished").is_dir() and not (path / RESULT_FILE).exists():
+        raise RegardError(f"The training in {spec!r} is unfinished. Run its command again to continue it.")
     if path.is_file() or path.suffix in (".pt", ".pth", ".ckpt", ".safetensors"):
         raise RegardError(
             f"{path.name} is a file, and weights alone do not say which architecture they fit. Write a function that "

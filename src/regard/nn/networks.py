@@ -32,6 +32,8 @@ class Architecture:
     centered: bool = False  # the control that always looks at the center
     windows: tuple[float, ...] = ()  # zoom: each window's side, as a share of the input's
     mask_above: float | None = None  # fusion: makes the mask binary at this level
+    gaze_sigma_px: float | None = None  # how fixations were drawn in training, which fusion must be given again
+    gaze_weight: str | None = None
 
     @property
     def spec(self) -> InputSpec:

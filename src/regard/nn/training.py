@@ -45,10 +45,8 @@ class Schedule:
         check_count("The number of epochs", self.epochs, 1, 100_000)
         check_count("The batch size", self.batch_size)
         check_choice("optimizer", self.optimizer, _OPTIMIZERS)
-        if not (0 < self.lr <= 100 and 0 <= self.weight_decay <= 100):
-            raise RegardError(
-                f"The learning rate must be above 0, as in 0.001, and the decay 0 or more, not {self.lr}."
-            )
+        if not 0 < self.lr <= 100:
+            raise RegardError(f"The learning rate must be above 0 and at most 100, as in 0.001, not {self.lr}.")
 
     def rate(self, elapsed: float) -> float:
         """The share of the full learning rate after this many epochs."""
@@ -110,7 +108,7 @@ def fit(
         state = TrainingState(module, optimizer, accelerator.scaler, schedule.choose_by)
         if checkpoint and checkpoint.exists():
             state.load(checkpoint)
-        epochs, steps = stop_after or schedule.epochs, -(-len(task) // schedule.batch_size)
+        epochs, steps = stop_after or schedule.epochs, min(-(-len(task) // schedule.batch_size), max(1, len(task) // 2))
         for epoch in range(len(state.history), epochs):
             started, loading, total = time.perf_counter(), 0.0, torch.zeros(())
             module.train()

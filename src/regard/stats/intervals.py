@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtr, stdtrit
+from scipy.special import ndtri, stdtr, stdtrit
 
 ALPHA = 0.05
 
@@ -60,6 +60,16 @@ def estimate_over_seeds(table: Any, groups: Any = None) -> Estimate:
         return _student(float(table.mean()), variance, freedom)
     total = variance + between
     return _student(float(table.mean()), total, total**2 / (variance**2 / freedom + between**2 / seeds))
+
+
+def estimate_accuracy(correct: Any, groups: Any = None) -> Estimate:
+    """As `estimate_over_seeds`, but never narrower than Wilson's interval, which stays open at 0% and 100%."""
+    mean, low, high, p = estimate_over_seeds(correct, groups)
+    count = len(set(groups)) if groups is not None and not high > low else np.shape(correct)[1]
+    spread = float(ndtri(1 - ALPHA / 2)) ** 2 / count
+    center, margin = mean + spread / 2, (spread * mean * (1 - mean) + spread**2 / 4) ** 0.5
+    low, high = np.minimum(low, (center - margin) / (1 + spread)), np.maximum(high, (center + margin) / (1 + spread))
+    return Estimate(mean, float(np.clip(low, 0, 1)), float(np.clip(high, 0, 1)), p)
 
 
 def holm(p_values: Any) -> np.ndarray:

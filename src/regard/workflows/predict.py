@@ -12,6 +12,7 @@ from regard.data.layouts import open_images
 from regard.data.maps import Maps
 from regard.data.results import Progress, ResultFolder
 from regard.errors import RegardError
+from regard.gaze import GazeMaps, open_gaze
 from regard.nn.classifier import evaluating
 from regard.nn.loading import resolve_model
 from regard.nn.networks import FusionNet
@@ -40,11 +41,11 @@ def predict(
         folder.claim(overwrite=overwrite, names=["predictions.csv"])
     model = resolve_model(model)
     if gaze is not None:
-        from regard.gaze import open_gaze
-
         if not isinstance(model.module, FusionNet):
             raise RegardError("Only a model trained with --guide kfn or gat+kfn takes gaze. Leave --gaze out.")
-        gaze = gaze if isinstance(gaze, Maps) else open_gaze(gaze, images)
+        gaze, design = open_gaze(gaze, images), model.module.architecture
+        if isinstance(gaze, GazeMaps):
+            gaze = open_gaze(gaze, sigma_px=gaze.given_sigma_px or design.gaze_sigma_px, weight=design.gaze_weight)
         positions = gaze.locate(images)
     rows: list[tuple[str, str, int, float]] = []
     skipped: dict[str, str] = {}

@@ -16,9 +16,8 @@ from regard.data.layouts import open_images
 from regard.data.map_files import as_maps
 from regard.data.maps import Maps
 from regard.data.results import ResultFolder
-from regard.data.splits import split_images
 from regard.errors import RegardError, check_choice, check_count
-from regard.gaze import open_gaze
+from regard.gaze import GazeMaps, open_gaze
 from regard.guidance.guide_maps import GuideMaps, center_maps
 from regard.guidance.mixing import MIXES
 from regard.guidance.recipes import Recipe, Variant, make_recipe
@@ -34,7 +33,7 @@ from regard.workflows.work_folder import working_in
 _WITHOUT_GAZE_AT_TEST = ("zoom", "gat", "kfn-predicted", "none")
 _COMPARED = ("zoom", "zoom:center", "equal-compute")
 _COMPARED_SEEDS = 3
-_FILES = (MODEL_FILE, "report.html", "history.csv", "predictions.csv", "summary.csv", "comparisons.csv")
+_FILES = (MODEL_FILE, "report.html", "history.csv", "predictions.csv", "summary.csv", "comparisons.csv", "splits.csv")
 
 
 def train(
@@ -80,19 +79,13 @@ def train(
     folder.spare(images, _FILES)
     folder.claim(overwrite=overwrite, names=_FILES)
     if gaze is not None:
-        gaze = (
-            gaze
-            if isinstance(gaze, Maps) and sigma_px is None
-            else open_gaze(gaze, images, sigma_px=sigma_px, weight=recipe.gaze_weight)
-        )
+        gaze = open_gaze(gaze, images, sigma_px=sigma_px, weight=recipe.gaze_weight)
     given = _given_maps(variants, images, gaze, maps or {}, boxes or _cub_boxes(data))
     with working_in(folder, overwrite) as work:
         bench = Workbench(images, recipe, recipe.architecture(variants[0]), work.path, pick_device(device), progress)
         sources = {name: GuideMaps(each, images, bench.any_photos) for name, each in given.items()}
         numbers = range(seed, seed + seeds)
-        splits = {
-            each: split_images(images, bench.labels, bench.usable, folds=recipe.folds, seed=each) for each in numbers
-        }
+        splits = {each: bench.splits(each) for each in numbers}
         settings = {**asdict(recipe), "guides": list(map(str, variants)), "seeds": list(numbers), "preset": preset}
         work.begin(
             bench.fingerprint() | settings | {"maps": {name: each.fingerprint() for name, each in sources.items()}}
@@ -111,6 +104,9 @@ def train(
         saved = next(run for run in every if str(run.variant) == chosen)
         network = runs.network(saved)
         counts = {name: len(rows) for name, rows in runs.split(saved)._asdict().items()}
+        counts["repeats"] = len(bench.usable) - sum(counts.values())
+        counts["named_test"] = recipe.folds is None and "test" in (images.splits or ())
+        drawn = {"gaze_sigma_px": gaze.given_sigma_px, "gaze_weight": gaze.weight} if isinstance(gaze, GazeMaps) else {}
         if saved.variant.follows_maps and saved.variant.source in sources:
             counts["train_with_maps"] = sources[saved.variant.source].present(runs.split(saved).train).sum()
         result.info = {
@@ -120,10 +116,12 @@ def train(
             "images": {"name": images.name, "total": len(images), **counts},
             "seed": seed,
             "settings": settings,
-            "architecture": asdict(network.architecture),
+            "architecture": asdict(network.architecture) | drawn,
+            "gaze": gaze.describe() if "gaze" in given and gaze is not None else None,
             "skipped": bench.any_photos.skipped,
         }
-        _write(folder, result, weights_of(network))
+        parts = [(images.ids[row], name) for name, rows in runs.split(saved)._asdict().items() for row in rows]
+        _write(folder, result, weights_of(network), pd.DataFrame(parts, columns=["image", "split"]))
     return result
 
 
@@ -189,12 +187,17 @@ def _predictions(bench: Workbench, runs: Runs, run: Run) -> pd.DataFrame:
     return _about(run, pd.DataFrame(table))
 
 
-def _write(folder: ResultFolder, result: Training, weights: dict[str, Any]) -> None:
+def _write(folder: ResultFolder, result: Training, weights: dict[str, Any], splits: pd.DataFrame) -> None:
     page = training_page(result)
     folder.clear()
     save_weights(weights, folder.file(MODEL_FILE))
     tables = {"summary": result.summary.reset_index(), "comparisons": result.comparisons}
-    for name, table in {**tables, "history": result.history, "predictions": result.predictions}.items():
+    for name, table in {
+        **tables,
+        "history": result.history,
+        "predictions": result.predictions,
+        "splits": splits,
+    }.items():
         folder.write_table(f"{name}.csv", table)
     write_text(folder.file(result.report.name), page)
-    result.info = folder.finish(**result.info, findings=result.findings, **tables)
+    result.info = folder.finish(**result.info, findings=result.findings, notes=result.notes, **tables)
