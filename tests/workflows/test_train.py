@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -200,6 +201,21 @@ def test_having_gaze_does_not_give_the_class_away(tmp_path):
     gaze = pd.DataFrame({"image": np.flatnonzero(labels).astype(str), "x": 4, "y": 4, "duration_ms": 200})
     result = regard.train(images, tmp_path, labels=labels, gaze=gaze, guide="kfn", freeze=True, folds=2, **TINY)
     assert result.accuracy < 0.65 and "Not all images have a map" in " ".join(result.notes)
+
+
+@pytest.mark.parametrize("guide", ["gat+kfn", "kfn:gradcam"])
+def test_a_run_that_builds_on_another_has_not_seen_its_validation_labels(shapes, tmp_path, guide):
+    """With one epoch there is none to choose, so validation labels could matter only by being trained on."""
+    images = regard.open_images(shapes)
+    images = replace(
+        images, splits=["val" if "0000" in i else split for i, split in zip(images.ids, images.splits, strict=True)]
+    )
+    wrong = ["red-cube" if split == "val" else label for label, split in zip(images.labels, images.splits, strict=True)]
+    options = {"gaze": shapes / "simulated-gaze.csv", "guide": guide, "freeze": True, "epochs": 1, **TINY}
+    first, second = (
+        regard.train(images, tmp_path / str(n), labels=each, **options) for n, each in enumerate([None, wrong])
+    )
+    assert first.history["loss"].equals(second.history["loss"])
 
 
 def test_copies_of_test_images_are_not_trained_on(shapes, tmp_path):

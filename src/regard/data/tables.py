@@ -189,8 +189,8 @@ class TableSource:
         found = header.locate(columns)
         for name, places in found.items():
             if len(places) > 1:
-                headings = some_of(header.cells[place] for place in places)
-                raise RegardError(f"{self.name} has {len(places)} columns for {name}: {headings}. Rename all but one.")
+                rivals = some_of(header.cells[place] for place in places)
+                raise RegardError(f"{self.name} has {len(places)} columns for {name}: {rivals}. Rename all but one.")
         at = {name: places[0] for name, places in found.items()}
         headings = {name: header.cells[place].strip() for name, place in at.items()}
         number_places = {place for name, place in at.items() if name in numeric}

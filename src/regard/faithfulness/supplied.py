@@ -47,7 +47,7 @@ class SuppliedMaps:
         positions = self._positions[name][[sample.index for sample in samples]]
         if (positions < 0).any():
             raise RegardError(
-                f"Maps {name!r} have none for image {samples[positions.argmin()].id!r}. Add it, or leave it out."
+                f"Maps {name!r} have none for image {samples[int(positions.argmin())].id!r}. Add it, or leave it out."
             )
         return positions
 

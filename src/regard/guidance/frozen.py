@@ -82,8 +82,10 @@ class _ProbeTask:
 
 
 class FrozenTrainer:
-    def __init__(self, bench: Workbench, network: Network, maps: GuideMaps | None, label: str) -> None:
-        self._bench, self._maps, self._label = bench, maps, label
+    def __init__(
+        self, bench: Workbench, network: Network, maps: GuideMaps | None, label: str, *, refit: bool = True
+    ) -> None:
+        self._bench, self._maps, self._label, self._refit = bench, maps, label, refit
         self._network: Any = network
         self._design = network.architecture
         self._store = bench.features(self._design)
@@ -187,7 +189,10 @@ class FrozenTrainer:
         labels = torch.from_numpy(self._bench.labels[rows]).to(views.device)
         held_out = views[count:], labels[count:]
         history = self._probe(_ProbeTask(features[:count], weights[:count], labels[:count], held_out), seed, start)
-        self._probe(_ProbeTask(features, weights, labels), seed, start, int(history["epoch"][history["kept"]].item()))
+        if self._refit:
+            self._probe(
+                _ProbeTask(features, weights, labels), seed, start, int(history["epoch"][history["kept"]].item())
+            )
         return history
 
     def _probe(self, task: _ProbeTask, seed: int, start: Any, epochs: int | None = None) -> pd.DataFrame:

@@ -35,6 +35,7 @@ class Run:
     variant: Variant
     seed: int
     fold: int
+    refit: bool = True  # off for a run that another builds on, whose validation images must stay unseen
 
 
 class Runs:
@@ -42,7 +43,7 @@ class Runs:
 
     def __init__(self, bench: Workbench, splits: Mapping[int, list[Split]], sources: Mapping[str, GuideMaps]) -> None:
         self._bench, self._splits, self._sources = bench, splits, sources
-        self._explained: dict[tuple[str, int, int], GuideMaps] = {}
+        self._explained: dict[tuple[str, Run], GuideMaps] = {}
 
     def split(self, run: Run) -> Split:
         return self._splits[run.seed][run.fold]
@@ -55,8 +56,14 @@ class Runs:
         label = f"{run.variant}" + (f", seed {run.seed}, fold {run.fold + 1}" if several else "")
         maps = self._maps(run) if with_maps else None
         if self._bench.recipe.freeze:
-            return FrozenTrainer(self._bench, network, maps, label)
+            return FrozenTrainer(self._bench, network, maps, label, refit=run.refit)
         return FineTuner(self._bench, network, maps, label, self._file(run, ".checkpoint.safetensors"))
+
+    def _beneath(self, run: Run, variant: Variant) -> Run:
+        """The run that `run` starts from or takes its maps from. Only frozen runs are refitted at all."""
+        return replace(
+            run, variant=variant, refit=not (self._bench.recipe.freeze and run.variant.tests_with_maps) and run.refit
+        )
 
     def _new_network(self, run: Run) -> Network:
         return self._bench.network(self._bench.recipe.architecture(run.variant, self._bench.classes), run.seed)
@@ -66,9 +73,7 @@ class Runs:
         if not self._file(run, ".json").exists():
             variant, split = run.variant, self.split(run)
             start = (
-                self.network(replace(run, variant=replace(variant, guide="gat")))
-                if variant.guide == "gat+kfn"
-                else None
+                self.network(self._beneath(run, replace(variant, guide="gat"))) if variant.guide == "gat+kfn" else None
             )
             if variant.follows_maps and not self._maps(run).present(split.train).any():
                 raise RegardError(
@@ -112,14 +117,15 @@ class Runs:
         source = run.variant.source
         if source in self._sources:
             return self._sources[source]
-        if (source, run.seed, run.fold) not in self._explained:
-            self._explained[source, run.seed, run.fold] = self._explanations(run)
-        return self._explained[source, run.seed, run.fold]
+        key = source, self._beneath(run, Variant("none"))
+        if key not in self._explained:
+            self._explained[key] = self._explanations(run)
+        return self._explained[key]
 
     def _explanations(self, run: Run) -> GuideMaps:
         """The unguided model's maps, made when first asked for. They explain its prediction, so no label leaks."""
         bench, method, split = self._bench, run.variant.source, self.split(run)
-        model = self.network(replace(run, variant=Variant("none"))).with_preprocessing()
+        model = self.network(self._beneath(run, Variant("none"))).with_preprocessing()
         # Test images get chunks of their own, so that they are explained only for a guide that is tested with maps.
         parts = (np.concatenate([split.train, split.val]), split.test)
         chunks = [chunk for rows in parts for chunk in np.array_split(rows, -(-len(rows) // _EXPLAINED_AT_ONCE))]
