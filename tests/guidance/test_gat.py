@@ -65,6 +65,13 @@ def test_all_of_an_images_crops_weigh_as_one_image():
     torch.testing.assert_close(partly, whole + each[1] / 3)
 
 
+def test_crops_stay_out_of_batch_norms_running_statistics():
+    model, plain, images = small_cnn().train(), small_cnn().train(), torch.from_numpy(random_images(3))
+    regard.gat_loss(model, images, 5 + torch.rand(3, 9, 3, 8, 8), torch.tensor([0, 3, 1])).backward()
+    plain(images)
+    assert torch.equal(model[1].running_mean, plain[1].running_mean) and model[1].track_running_stats
+
+
 def test_snapmix_weighs_labels_by_the_activation_that_remains():
     images = torch.stack([torch.zeros(3, 32, 32), torch.ones(3, 32, 32)])
     activation = torch.rand(2, 32, 32, generator=torch.Generator().manual_seed(0))

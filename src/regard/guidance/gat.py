@@ -1,10 +1,11 @@
 """Gaze Augmentation Training, as a transform and a loss that also fit into a user's own training code."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from regard.errors import RegardError
@@ -50,5 +51,22 @@ def gat_loss(
         crops, labels = crops[has_gaze], labels[has_gaze]
     if not len(crops):
         return loss
-    on_crops = functional.cross_entropy(model(crops.flatten(0, 1)), labels.repeat_interleave(crops.shape[1]))
+    with _statistics_kept(model):
+        on_crops = functional.cross_entropy(model(crops.flatten(0, 1)), labels.repeat_interleave(crops.shape[1]))
     return loss + on_crops * len(crops) / len(images)
+
+
+@contextmanager
+def _statistics_kept(model: object) -> Iterator[None]:
+    """The model is tested on whole images, so batch norm's running statistics must not drift toward the crops'."""
+    layers = model.modules() if isinstance(model, nn.Module) else ()
+    norms = [
+        layer for layer in layers if isinstance(layer, nn.BatchNorm2d) and layer.track_running_stats and layer.training
+    ]
+    try:
+        for norm in norms:
+            norm.track_running_stats = False
+        yield
+    finally:
+        for norm in norms:
+            norm.track_running_stats = True
