@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from regard.cli.options import MapsGeometry, NamedMaps, Out, Overwrite, named_paths, numbers
+from regard.cli.options import MapsGeometry, NamedMaps, Out, Overwrite, SigmaPx, named_paths, numbers
 from regard.cli.terminal import print_table, progress_bar, say
 from regard.errors import RegardError
 
@@ -20,7 +20,6 @@ app = typer.Typer(no_args_is_help=True, help="Turn eye trackers' exports into he
 
 Gaze = Annotated[Path, typer.Argument(metavar="GAZE", help="A gaze file, or a folder of them.", show_default=False)]
 Images = Annotated[Path | None, typer.Option(help="The photos. They give sizes, and gaze on others is left out.")]
-SigmaPx = Annotated[float | None, typer.Option(help="Sigma of the gaze heatmaps, in image pixels.")]
 Weight = Annotated[str, typer.Option(metavar="duration|count", help="What a fixation weighs.")]
 
 _MOST_LINES = 20

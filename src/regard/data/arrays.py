@@ -32,6 +32,12 @@ def to_numpy(value: Any) -> np.ndarray:
     return np.asarray(value)
 
 
+def sortable_bits(values: np.ndarray) -> np.ndarray:
+    """int32s that sort as these float32s do, with -0 before 0."""
+    bits = values.view(np.int32)
+    return bits ^ ((bits >> 31) & 0x7FFFFFFF)
+
+
 def is_channels_last(shape: tuple[int, ...]) -> bool:
     """Whether one image's three axes are (H, W, C) rather than (C, H, W)."""
     first, middle, last = shape

@@ -1,15 +1,14 @@
 """How well a map predicts gaze. The conventions are the MIT/Tuebingen benchmark's, as pysaliency implements them."""
 
-import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from regard.data.arrays import to_numpy
+from regard.data.arrays import sortable_bits, to_numpy
 from regard.data.map_files import as_maps
+from regard.data.threads import thread_pool
 from regard.errors import RegardError
 
 METRICS = {
@@ -37,8 +36,7 @@ def _order(values: np.ndarray) -> np.ndarray:
     if values.dtype != np.float32:
         return np.argsort(values)
     # Sorting integers that hold a value above its position is twice as fast as an argsort.
-    bits = values.view(np.int32)
-    keys = (bits ^ ((bits >> 31) & 0x7FFFFFFF)).astype(np.int64)
+    keys = sortable_bits(values).astype(np.int64)
     keys <<= 32
     keys |= np.arange(len(values))
     keys.sort()
@@ -207,7 +205,7 @@ def map_metrics(
         fixated, others = (pixels_under(each, heatmap.shape) for each in (points[position], shuffled.without(position)))
         return GazeTarget(heatmap, fixated, others, baseline=baseline, rank=rank).score(values)
 
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+    with thread_pool() as pool:
         for start in range(0, len(gaze), _MAPS_AT_ONCE):
             batch = range(start, min(start + _MAPS_AT_ONCE, len(gaze)))
             rows += pool.map(score, batch, map(maps.read, batch), map(gaze.read, batch))  # read on this thread

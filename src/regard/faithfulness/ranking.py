@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from regard.data.arrays import sortable_bits
+
 Cut = tuple[str, float]  # "morf" or "lerf", and the fraction removed
 
 
@@ -18,8 +20,7 @@ def _ordered_bits(values: np.ndarray) -> np.ndarray:
         single = values.astype(np.float32) + np.float32(0)  # adding zero turns -0 into 0
     if values.dtype != np.float32 and not np.array_equal(single, values):
         return np.unique(values, return_inverse=True)[1]
-    bits = single.view(np.int32)
-    return bits ^ ((bits >> 31) & 0x7FFFFFFF)
+    return sortable_bits(single)
 
 
 def removal_masks(values: np.ndarray, cuts: Sequence[Cut], tie_break: np.ndarray) -> np.ndarray:

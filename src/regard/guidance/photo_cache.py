@@ -1,10 +1,8 @@
 """Photos decoded and resized once, on disk, from which batches are cropped."""
 
-import os
 import tempfile
 import weakref
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,6 +15,7 @@ from regard.data.framing import Shape, Window
 from regard.data.images import ImageSet, InputSpec, Label, Sample
 from regard.data.results import Progress
 from regard.data.seeds import digest
+from regard.data.threads import thread_pool
 from regard.errors import RegardError, UnreadableImageError
 from regard.nn.backbone import resized
 
@@ -45,7 +44,7 @@ class PhotoCache:
         weakref.finalize(self, self._file.close)
         self.stored: dict[int, Stored] = {}
         self.skipped: dict[str, str] = {}
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+        with thread_pool() as pool:
             each: Any = map if images.labels is None else pool.map  # a user's Dataset may not be thread-safe
             for start in range(0, len(images), _DECODED_AT_ONCE):
                 rows = range(start, min(start + _DECODED_AT_ONCE, len(images)))

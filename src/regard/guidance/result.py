@@ -9,15 +9,17 @@ import numpy as np
 import pandas as pd
 
 from regard.guidance.recipes import Variant
-from regard.stats.intervals import ALPHA, estimate_accuracy, estimate_over_seeds, holm
+from regard.stats.intervals import ALPHA, comparison_table, estimate_accuracy, estimate_over_seeds
 
 BASELINE = "none"
 
 
-def _correct(predictions: pd.DataFrame, variant: str, column: str = "correct") -> pd.DataFrame:
+def correct_table(predictions: pd.DataFrame, variant: str) -> pd.DataFrame:
     """Seeds by images."""
     return (
-        predictions[predictions["variant"] == variant].pivot(index="seed", columns="image", values=column).astype(float)
+        predictions[predictions["variant"] == variant]
+        .pivot(index="seed", columns="image", values="correct")
+        .astype(float)
     )
 
 
@@ -29,7 +31,7 @@ class Training:
         self.report = folder / "report.html"
         self.info: Mapping[str, Any] = {}
         tested = list(predictions["variant"].unique())
-        correct = {variant: _correct(predictions, variant) for variant in tested}
+        correct = {variant: correct_table(predictions, variant) for variant in tested}
         groups = predictions.groupby("image")["group"].first() if "group" in predictions else None
 
         summary = validation_scores(history)
@@ -44,9 +46,7 @@ class Training:
         rows = [
             (a, b, *estimate_over_seeds(correct[a] - correct[b], groups)) for a, b in pairs if _worth_comparing(a, b)
         ]
-        self.comparisons = pd.DataFrame(rows, columns=["variant", "against", "difference", "low", "high", "p"])
-        self.comparisons["p_holm"] = holm(self.comparisons["p"])
-        self.comparisons["distinct"] = self.comparisons["p_holm"] < ALPHA
+        self.comparisons = comparison_table(rows, "variant")
 
     @property
     def accuracy(self) -> float:

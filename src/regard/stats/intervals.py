@@ -84,9 +84,14 @@ def holm(p_values: Any) -> np.ndarray:
 
 
 def paired_comparisons(table: pd.DataFrame, pairs: Iterable[tuple[str, str]], groups: Any = None) -> pd.DataFrame:
-    """Compare pairs of columns row by row, as one family under Holm's correction."""
+    """Compare pairs of columns row by row."""
     rows = [(first, second, *estimate_mean(table[first] - table[second], groups)) for first, second in pairs]
-    frame = pd.DataFrame(rows, columns=["method", "against", "difference", "low", "high", "p"])
+    return comparison_table(rows, "method")
+
+
+def comparison_table(rows: Iterable[tuple[Any, ...]], subject: str) -> pd.DataFrame:
+    """Rows of two names and an estimate of their difference, as one family under Holm's correction."""
+    frame = pd.DataFrame(rows, columns=[subject, "against", "difference", "low", "high", "p"])
     frame["p_holm"] = holm(frame["p"])
     frame["distinct"] = frame["p_holm"] < ALPHA
     return frame

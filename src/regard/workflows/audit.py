@@ -180,11 +180,12 @@ class _Run:
         examples = (self._gallery.examples(result.road), self._gallery.gaze_examples(result)) if gallery else ([], [])
         page = audit_page(result, *examples)
         (folder.path / RESULT_FILE).unlink(missing_ok=True)  # it would vouch for a mix of old and new tables
-        for name, table in result.tables().items():
+        tables = result.tables()
+        for name, table in tables.items():
             folder.write_table(f"{name}.csv", table)
         write_text(folder.file(REPORT_FILE), page)
         folder.file(JOURNAL_FILE)
-        headline = {name: result.tables()[name] for name in ("summary", "comparisons", "sanity")}
+        headline = {name: tables[name] for name in ("summary", "comparisons", "sanity")}
         found = {"verdict": result.verdict, "notes": result.notes, **headline, "consistency": result.road.consistency}
         if result.gaze:
             found |= {"gaze_verdict": result.gaze.sentences, "gaze_summary": result.gaze.summary.reset_index()}

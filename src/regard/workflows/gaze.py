@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,6 +12,7 @@ from threadpoolctl import threadpool_limits
 from regard.data.keys import KeyIndex
 from regard.data.results import Progress, ResultFolder
 from regard.data.tables import write_table
+from regard.data.threads import thread_pool
 from regard.errors import RegardError
 from regard.gaze import Fixations, discriminative_parts, hit_rates, part_dwell, part_shares, read_fixations
 from regard.gaze.part_files import read_attributes, read_pairs, read_parts
@@ -34,7 +34,7 @@ def reading_settings(reading: dict[str, Any]) -> dict[str, Any]:
 def on_all_cores(work: Callable[[int], T], positions: Sequence[int], progress: Progress | None) -> list[T]:
     done: list[T] = []
     # BLAS's idle threads spin, which would take the cores from these.
-    with threadpool_limits(1, "blas"), ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+    with threadpool_limits(1, "blas"), thread_pool() as pool:
         for start in range(0, len(positions), _IMAGES_AT_ONCE):
             done += pool.map(work, positions[start : start + _IMAGES_AT_ONCE])
             if progress:

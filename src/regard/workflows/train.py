@@ -172,7 +172,8 @@ def _about(run: Run, table: pd.DataFrame) -> pd.DataFrame:
 
 def _predictions(bench: Workbench, runs: Runs, run: Run) -> pd.DataFrame:
     rows, names = runs.split(run).test, np.array(bench.classes)
-    probabilities, labels = runs.test(run, runs.has_test_maps(run)), bench.labels[rows]
+    with_maps = runs.has_test_maps(run)
+    probabilities, labels = runs.test(run, with_maps), bench.labels[rows]
     table = {
         "image": [bench.images.ids[row] for row in rows],
         "label": names[labels],
@@ -180,7 +181,7 @@ def _predictions(bench: Workbench, runs: Runs, run: Run) -> pd.DataFrame:
         "confidence": probabilities.max(axis=1),
         "correct": probabilities.argmax(axis=1) == labels,
     }
-    if runs.has_test_maps(run):
+    if with_maps:
         table["correct_without_maps"] = runs.test(run, False).argmax(axis=1) == labels
     if bench.images.groups is not None:
         table["group"] = [bench.images.groups[row] for row in rows]
