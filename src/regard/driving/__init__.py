@@ -1,0 +1,1 @@
+"""What a driver attends to, and what they are about to do."""
