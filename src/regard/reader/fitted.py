@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from regard.data.arrays import StoredArray
-from regard.data.files import replacing
+from regard.data.files import save_arrays
 from regard.data.framing import Window
 from regard.data.results import plain, read_result
 from regard.data.seeds import digest
@@ -111,8 +111,7 @@ class Reader:
         return digest(self.describe(), *self._pixels().values())
 
     def save_drawings(self, path: Path) -> None:
-        with replacing(path) as draft, draft.open("wb") as file:
-            np.savez(file, **self._pixels())
+        save_arrays(path, self._pixels())
 
 
 def _framing(drawings: Picture | None) -> dict[str, Any] | None:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from regard.data.files import replacing, write_text
+from regard.data.files import save_arrays, write_text
 from regard.data.results import REPORT_FILE, Progress, ResultFolder
 from regard.errors import RegardError
 from regard.reader.fit import ReaderFit
@@ -159,7 +159,6 @@ def simulate_reader_study(
     )
     folder.write_table(STUDY_RESPONSES, study.responses())
     for name, values in archives.items():
-        with replacing(folder.file(name)) as draft, draft.open("wb") as file:
-            np.savez(file, maps=values, ids=study.images, geometry="input")
+        save_arrays(folder.file(name), {"maps": values, "ids": study.images, "geometry": "input"})
     truth = {name: values.mean() for name, values in study.true_fidelity.items()}
     return folder.finish(simulated=True, true_lambda=rate, true_fidelity=truth, settings=design, seed=seed)
