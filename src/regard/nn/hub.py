@@ -19,7 +19,7 @@ from regard.nn.imagenet import imagenet_names
 
 
 @contextmanager
-def loading(name: str) -> Iterator[None]:
+def loading(name: str, example: str = "timm/resnet18.a1_in1k") -> Iterator[None]:
     try:
         yield
     except RegardError:
@@ -27,7 +27,7 @@ def loading(name: str) -> Iterator[None]:
     except Exception as error:  # the hub clients and weight readers each raise their own kinds
         cause = str(error).strip().split("\n")[0].rstrip(".")
         raise RegardError(
-            f"The model {name!r} did not load: {cause}. Check its name, such as timm/resnet18.a1_in1k, and the "
+            f"The model {name!r} did not load: {cause}. Check its name, such as {example}, and the "
             "network: the first use downloads it."
         ) from error
 
