@@ -26,7 +26,9 @@ class Split(NamedTuple):
     test: np.ndarray
 
 
-def _folds(rows: np.ndarray, labels: np.ndarray, groups: np.ndarray | None, count: int, seed: int) -> list[np.ndarray]:
+def deal_folds(
+    rows: np.ndarray, labels: np.ndarray, groups: np.ndarray | None, count: int, seed: int
+) -> list[np.ndarray]:
     from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, StratifiedKFold
 
     units = rows if groups is None else groups[rows]
@@ -45,12 +47,12 @@ def _folds(rows: np.ndarray, labels: np.ndarray, groups: np.ndarray | None, coun
         return [rows[held] for _, held in parts]
 
 
-def _held_out(
+def hold_out(
     rows: np.ndarray, labels: np.ndarray, groups: np.ndarray | None, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The rest, and a fifth. A class is never held out whole."""
     units = len(rows) if groups is None else len(set(groups[rows]))
-    for held in _folds(rows, labels, groups, max(2, min(_HELD_OUT_PARTS, units)), seed):
+    for held in deal_folds(rows, labels, groups, max(2, min(_HELD_OUT_PARTS, units)), seed):
         lost = np.isin(labels[held], labels[np.setdiff1d(rows, held)], invert=True)
         held = held[~lost] if groups is None else held[~np.isin(groups[held], groups[held[lost]])]
         if len(held):
@@ -80,11 +82,11 @@ def split_images(
         _check_groups_apart(images.groups, (train, val, test))
     if folds is not None:
         check_count("The number of folds", folds, 2, 100)
-        pairs = [(np.setdiff1d(rows, held), held) for held in _folds(rows, labels, groups, folds, 0)]
+        pairs = [(np.setdiff1d(rows, held), held) for held in deal_folds(rows, labels, groups, folds, 0)]
     else:
-        pairs = [(train, test) if len(test) else _held_out(train, labels, groups, 0)]
+        pairs = [(train, test) if len(test) else hold_out(train, labels, groups, 0)]
     state = int(stream(seed, "validation").integers(2**31))
-    parts = [(rest, val) if len(val) else _held_out(rest, labels, groups, state) for rest, _ in pairs]
+    parts = [(rest, val) if len(val) else hold_out(rest, labels, groups, state) for rest, _ in pairs]
     return [Split(rest, chosen, held) for (rest, chosen), (_, held) in zip(parts, pairs, strict=True)]
 
 
