@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from regard.errors import RegardError as RegardError
     from regard.faithfulness.gain import Gain as Gain
     from regard.faithfulness.gain import load_gain as load_gain
-    from regard.faithfulness.imputers import impute as impute
+    from regard.faithfulness.impute import impute as impute
     from regard.faithfulness.result import RoadResult as RoadResult
     from regard.faithfulness.road import road as road
     from regard.guidance.gat import GazeCrops as GazeCrops
@@ -88,7 +88,7 @@ _HOMES = {
     "fit_gaze": "workflows.gaze_model",
     "fit_reader": "workflows.reader",
     "gat_loss": "guidance.gat",
-    "impute": "faithfulness.imputers",
+    "impute": "faithfulness.impute",
     "init_study": "workflows.study_init",
     "leakage": "workflows.leakage",
     "load_audit": "workflows.audit_result",

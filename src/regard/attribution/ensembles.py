@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from regard.attribution.methods import Method
+from regard.nn.transfer import upload
 
 ENSEMBLES = ("sg", "sq", "var")
 
@@ -27,13 +28,15 @@ def noisy_moments(
         draws = np.stack(
             [streams[i].standard_normal(inputs.shape[1:], np.float32) * np.float32(noise[i]) for i in owners]
         )
-        # Sums in float64 keep a small variance from cancelling; on the CPU, because MPS has no float64.
-        maps = method(inputs[owners] + torch.from_numpy(draws).to(inputs), targets[owners]).detach().cpu()
+        rows = upload(np.array(owners), inputs.device)
+        maps = method(inputs[rows] + upload(draws, inputs.device).to(inputs.dtype), targets[rows]).detach()
+        # Sums in float64 keep a small variance from cancelling, and MPS has no float64.
+        maps = maps.cpu() if maps.is_mps else maps
         if not start:
-            total, squares = torch.zeros(2, len(inputs), *maps.shape[1:], dtype=torch.float64)
+            total, squares = maps.new_zeros((2, len(inputs), *maps.shape[1:]), dtype=torch.float64)
         for owner, values in zip(owners, maps, strict=True):
             precise = values.double()
             total[owner] += precise
             squares[owner].addcmul_(precise, precise)
-    mean, mean_square = total / samples, squares / samples
+    mean, mean_square = total.cpu() / samples, squares.cpu() / samples
     return {"sg": mean, "sq": mean_square, "var": (mean_square - mean**2).clamp_min(0)}

@@ -12,17 +12,16 @@ CONTROLS = ("random", "smooth-random", "center", "edges")
 _BLOB_GRID = (7, 7)  # as coarse as a CNN's Grad-CAM at 224 px
 
 
-def control_maps(sample: Sample, seed: int) -> dict[str, np.ndarray]:
+def control_map(name: str, sample: Sample, seed: int) -> np.ndarray:
+    if name == "center":
+        down, across = (np.arange(side, dtype=np.float32) - np.float32(side - 1) / 2 for side in sample.shape)
+        return -np.hypot(down[:, None], across)
+    if name == "edges":
+        grey = sample.pixels.mean(axis=0)
+        return np.hypot(sobel(grey, 0), sobel(grey, 1))
     random = stream(seed, sample.key, "controls")
-    height, width = sample.shape
-    down, across = (np.arange(side, dtype=np.float32) - np.float32(side - 1) / 2 for side in sample.shape)
-    grey = sample.pixels.mean(axis=0)
-    return {
-        "random": random.random((height, width), np.float32),
-        "smooth-random": resample(random.standard_normal(_BLOB_GRID, np.float32), sample.shape),
-        "center": -np.hypot(down[:, None], across),
-        "edges": np.hypot(sobel(grey, 0), sobel(grey, 1)),
-    }
+    scattered = random.random(sample.shape, np.float32)  # the blobs' draws follow these in the stream
+    return scattered if name == "random" else resample(random.standard_normal(_BLOB_GRID, np.float32), sample.shape)
 
 
 def random_mask(shape: Shape, random: np.random.Generator) -> np.ndarray:

@@ -6,17 +6,20 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from regard.data.images import WHITE_LEVELS
 from regard.data.results import read_result
 from regard.data.seeds import digest
 from regard.errors import RegardError
-from regard.faithfulness.imputers import impute
+from regard.faithfulness.impute import impute
+from regard.faithfulness.imputers import USUAL_SPANS
+from regard.faithfulness.tensor_fills import per_image
 from regard.nn.devices import pick_device
 from regard.nn.gain_networks import Generator
 from regard.nn.saved import load_weights
+from regard.nn.transfer import upload
 
-_PIXELS_AT_ONCE = 2**17
+_CPU_PIXELS_AT_ONCE, _GPU_IMAGES_AT_ONCE = 2**17, 64
 
 
 class Gain:
@@ -34,25 +37,32 @@ class Gain:
     def __call__(self, images: Any, removed: Any) -> Any:
         return impute(images, removed, imputer=self)
 
-    @torch.no_grad()
     def fill_in_place(self, images: np.ndarray, removed: np.ndarray, spans: np.ndarray, keys: np.ndarray) -> None:
-        channels = self.info["architecture"]["channels"]
+        images[:] = self.fill_tensors(torch.from_numpy(images), torch.tensor(removed), spans, keys).numpy()
+
+    @torch.no_grad()
+    def fill_tensors(self, images: Tensor, removed: Tensor, spans: np.ndarray, keys: np.ndarray) -> Tensor:
+        channels, holes = self.info["architecture"]["channels"], removed[:, None]
         if (images.shape[1], channels) == (1, 3):  # grey images are trained on as color ones too
-            colored = images.repeat(3, axis=1)
-            self.fill_in_place(colored, removed, spans, keys)
-            return np.copyto(images, colored.mean(axis=1, keepdims=True), where=removed[:, None])
+            colored = self.fill_tensors(images.repeat(1, 3, 1, 1), removed, spans, keys)
+            return torch.where(holes, colored.mean(dim=1, keepdim=True), images)
         if images.shape[1] != channels:
             raise RegardError(
                 f"This GAIN fills images of {channels} channels, not of {images.shape[1]}. Train one on these images."
             )
-        if not np.isin(spans, [1, *WHITE_LEVELS.values()]).all():
+        if not np.isin(spans, USUAL_SPANS).all():
             raise RegardError("GAIN fills [0, 1] or whole-number pixels, not normalized ones. Normalize afterwards.")
-        device, step = next(self._generator.parameters()).device, max(1, _PIXELS_AT_ONCE // removed[0].size)
+        device, scales = next(self._generator.parameters()).device, per_image(spans, images)
+        step = max(1, _CPU_PIXELS_AT_ONCE // removed[0].numel()) if device.type == "cpu" else _GPU_IMAGES_AT_ONCE
+        made = []
         for part in (slice(start, start + step) for start in range(0, len(images), step)):
-            scale, holes = spans[part, None, None, None].astype(np.float32), removed[part, None]
-            noise = [np.random.default_rng(key).standard_normal(images.shape[1:], np.float32) for key in keys[part]]
-            inputs = (torch.tensor(each, device=device) for each in (images[part] / scale, holes, np.stack(noise)))
-            np.copyto(images[part], self._generator(*inputs).clamp(0, 1).cpu().numpy() * scale, where=holes)
+            distinct, owners = np.unique(keys[part], return_inverse=True)
+            drawn = [np.random.default_rng(key).standard_normal(images.shape[1:], np.float32) for key in distinct]
+            noise = upload(np.stack(drawn), device)[upload(owners, device)]
+            made.append(
+                self._generator(upload(images[part] / scales[part], device), upload(holes[part], device), noise)
+            )
+        return torch.where(holes, torch.cat(made).to(images).clamp_(0, 1).mul_(scales), images)
 
 
 def load_gain(folder: str | os.PathLike[str], *, device: str = "auto") -> Gain:

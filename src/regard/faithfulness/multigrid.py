@@ -15,15 +15,22 @@ from regard.kernels import at, f32, kernel
 
 # Of the pixel range, on the estimated error. On narrow images the true error has reached 1.5 times this.
 TOLERANCE = 4e-4
+THIN_SIDE = 8
 MAX_ITERATIONS = 100
 # A known pixel drains a coarse cell through the finer cells around it, which resist in series with it.
 SINK_RESISTANCE = 0.11
 # Where every cell's sink is this strong, smoothing alone converges and coarser grids add nothing.
 STRONG_SINK = 2.0
+LEAST_DIAGONAL = 1e-6
 WORK_ROWS = 7
 _MAX_LEVELS = 32
 
 Floats = np.ndarray
+
+
+def tolerance(height: int, width: int) -> float:
+    """On an image a few pixels across, the estimate can be twenty times too low."""
+    return TOLERANCE * min(height / THIN_SIDE, width / THIN_SIDE, 1) ** 2
 
 
 def workspace(height: int, width: int) -> Floats:
@@ -122,7 +129,7 @@ def _coarsen(grids: np.ndarray, work: Floats, line: Floats) -> int:
                 unknown = f32(spare[k] > 0)
                 wide = f32(2) + f32(j > 0) + f32(j < columns - 1)
                 total = tall * wide - f32(4) + sink[k]
-                guess[k], diagonal[k], inverse[k] = unknown, unknown * total, unknown / max(total, f32(1e-6))
+                guess[k], diagonal[k], inverse[k] = unknown, unknown * total, unknown / max(total, f32(LEAST_DIAGONAL))
         level += 1
     return level
 
@@ -208,7 +215,7 @@ def _hole_box(removed: np.ndarray) -> tuple[int, int, int, int]:
 
 
 @kernel
-def _fill_image(image: Floats, removed: np.ndarray, span: float, work: Floats) -> None:
+def _fill_image(image: Floats, removed: np.ndarray, span: float, limit: float, work: Floats) -> None:
     top, bottom, left, right = _hole_box(removed)
     height, width = bottom - top, right - left
     if height <= 0:
@@ -251,7 +258,7 @@ def _fill_image(image: Floats, removed: np.ndarray, span: float, work: Floats) -
             residual[at(k)] = (_neighbors(solution, k, stride) - diagonal[at(k)] * solution[at(k)]) * f32(
                 inverse[at(k)] > 0
             )
-        _solve(grids, depth, work, line, f32(TOLERANCE))
+        _solve(grids, depth, work, line, f32(limit))
         for i in range(height):
             for j in range(width):
                 k, row, column = at(first + i * stride + j), at(top + i), at(left + j)
@@ -260,10 +267,10 @@ def _fill_image(image: Floats, removed: np.ndarray, span: float, work: Floats) -
 
 
 @kernel
-def fill_holes(images: Floats, removed: np.ndarray, spans: Floats, work: Floats) -> None:
+def fill_holes(images: Floats, removed: np.ndarray, spans: Floats, limit: float, work: Floats) -> None:
     """Fill the removed pixels of (N, C, H, W) images in place, from the others alone. With none kept, nothing changes.
 
-    `removed` is uint8, and `spans` holds each image's pixel range.
+    `removed` is uint8, `spans` holds each image's pixel range, and `limit` is from `tolerance`.
     """
     for n in range(len(images)):
-        _fill_image(images[n], removed[n], spans[n], work)
+        _fill_image(images[n], removed[n], spans[n], limit, work)

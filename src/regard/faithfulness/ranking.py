@@ -29,18 +29,25 @@ def _ordered_bits(values: np.ndarray) -> np.ndarray:
     return sortable_bits(single)
 
 
-def removal_masks(values: np.ndarray, cuts: Sequence[Cut], ties: np.ndarray) -> np.ndarray:
-    """One bool mask for each cut. `ties` is a permutation of the pixels.
+def ranking_keys(values: np.ndarray, ties: np.ndarray) -> np.ndarray:
+    """Distinct integers that sort as the map does. `ties` is a permutation of the pixels."""
+    return ((_ordered_bits(values.ravel()).astype(np.int64) << 32) | ties).reshape(values.shape)
 
-    Both orders read one ranking, from opposite ends.
-    """
-    keys = (_ordered_bits(values.ravel()).astype(np.int64) << 32) | ties
-    ranked = np.append(np.sort(keys), np.iinfo(np.int64).max)
-    masks = np.empty((len(cuts), keys.size), bool)
-    for mask, (order, fraction) in zip(masks, cuts, strict=True):
-        count = removed_count(fraction, keys.size)
-        if order == "morf":
-            np.greater_equal(keys, ranked[keys.size - count], out=mask)
-        else:
-            np.less(keys, ranked[count], out=mask)
-    return masks.reshape(-1, *values.shape)
+
+def cut_ranks(cuts: Sequence[Cut], pixels: int) -> np.ndarray:
+    """How many pixels rank below each cut. Both orders read one ranking: MoRF removes the rest, and LeRF these."""
+    counts = [(order, removed_count(fraction, pixels)) for order, fraction in cuts]
+    return np.array([pixels - count if order == "morf" else count for order, count in counts])
+
+
+def cut_masks(keys: np.ndarray, cuts: Sequence[Cut]) -> np.ndarray:
+    """One bool mask for each cut."""
+    ranked = np.append(np.sort(keys, axis=None), np.iinfo(np.int64).max)
+    masks = np.empty((len(cuts), *keys.shape), bool)
+    for mask, (order, _), rank in zip(masks, cuts, cut_ranks(cuts, keys.size), strict=True):
+        (np.greater_equal if order == "morf" else np.less)(keys, ranked[rank], out=mask)
+    return masks
+
+
+def removal_masks(values: np.ndarray, cuts: Sequence[Cut], ties: np.ndarray) -> np.ndarray:
+    return cut_masks(ranking_keys(values, ties), cuts)

@@ -1,21 +1,24 @@
 """The removal pipeline: rank, remove, impute, classify."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from regard.data.images import ImageSet, Sample
 from regard.errors import RegardError, some_of
-from regard.faithfulness.controls import CONTROLS, control_maps
-from regard.faithfulness.imputers import Imputer
-from regard.faithfulness.ranking import removal_masks, tie_break
+from regard.faithfulness.controls import CONTROLS, control_map
+from regard.faithfulness.imputers import Imputer, fills_on
+from regard.faithfulness.ranking import ranking_keys, tie_break
 from regard.faithfulness.records import ImageScores
+from regard.faithfulness.removal import Ranking, removed_on_device, removed_on_host
 from regard.faithfulness.settings import RoadSettings
-from regard.nn.runner import Runner
+from regard.nn.runner import Runner, finite_on_host
+from regard.nn.transfer import upload
 
-_BATCHES_PER_FILL = 4  # fewer hand-overs between the solver's threads and torch's
+_BATCHES_PER_FILL = 4  # fewer hand-overs between the solver's threads and torch's, and fewer waits for a GPU
 
 
 class Explained(NamedTuple):
@@ -50,15 +53,9 @@ class Scorer:
         truth = np.array([guess if label is None else label for label, guess in zip(labels, predicted, strict=True)])
         classes = np.stack([explained[name].targets if name in explained else targets for name in self.names], axis=1)
         constant = np.zeros(classes.shape, bool)
-        shape = (*classes.shape, len(self._settings.cuts))
-        probability, correct = np.empty(shape, np.float32), np.empty(shape, bool)
-
-        jobs = self._jobs(samples, explained, constant)
-        while block := list(islice(jobs, _BATCHES_PER_FILL * self._runner.batch_size(samples[0].shape))):
-            image, method, cut = np.array([place for place, _ in block]).T
-            found = self._runner.probabilities(self.fill([samples[n] for n in image], [mask for _, mask in block]))
-            probability[image, method, cut] = found[np.arange(len(block)), classes[image, method]]
-            correct[image, method, cut] = found.argmax(axis=1) == truth[image]
+        blocks = self._removed(samples, self._rankings(samples, explained, constant))
+        probability, guesses = self._classified(blocks, classes[:, :, None].repeat(len(self._settings.cuts), axis=2))
+        correct = guesses == truth[:, None, None]
 
         groups = self._images.groups
         return [
@@ -77,17 +74,34 @@ class Scorer:
             for n, sample in enumerate(samples)
         ]
 
-    def _jobs(
+    def _rankings(
         self, samples: Sequence[Sample], explained: Mapping[str, Explained], constant: np.ndarray
-    ) -> Iterator[tuple[tuple[int, int, int], np.ndarray]]:
+    ) -> Iterator[Ranking]:
         for n, sample in enumerate(samples):
-            maps = {name: method.maps[n] for name, method in explained.items()}
-            maps |= control_maps(sample, self._settings.seed) if self.controls else {}
             ties = self.tie_break(sample)
             for method, name in enumerate(self.names):
-                constant[n, method] = maps[name].min() == maps[name].max()
-                for cut, mask in enumerate(removal_masks(maps[name], self._settings.cuts, ties)):
-                    yield (n, method, cut), mask
+                values = (
+                    explained[name].maps[n] if name in explained else control_map(name, sample, self._settings.seed)
+                )
+                constant[n, method] = values.min() == values.max()
+                yield Ranking(n, ranking_keys(values, ties))
+
+    def _removed(self, samples: Sequence[Sample], rankings: Iterator[Ranking]) -> Iterator[Tensor]:
+        size, device = _BATCHES_PER_FILL * self._runner.batch_size(samples[0].shape), self._runner.device
+        if fills_on(device):
+            return removed_on_device(samples, rankings, self._imputer, self._settings, size, device)
+        return removed_on_host(samples, rankings, self._imputer, self._settings, size)
+
+    def _classified(self, blocks: Iterator[Tensor], classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each imputed image's probability of its class, and its top class. They leave the device together, last."""
+        wanted, parts = upload(classes.reshape(-1, 1).astype(np.int64), self._runner.device), []
+        for pixels in blocks:
+            found = self._runner.probabilities_on_device(pixels)
+            top, guesses = found.max(dim=1, keepdim=True)  # NaN in any class shows in `top`
+            parts.append(torch.cat([found.gather(1, wanted[: len(found)]), guesses.float(), top], dim=1))
+            wanted = wanted[len(found) :]
+        probability, guessed, _ = finite_on_host(torch.cat(parts)).T.reshape(3, *classes.shape)
+        return probability, guessed
 
     def tie_break(self, sample: Sample) -> np.ndarray:
         return tie_break(sample, self._settings.seed)

@@ -15,6 +15,7 @@ from regard.data.images import InputSpec
 from regard.data.seeds import digest
 from regard.errors import RegardError, check_choice, check_count
 from regard.nn.outputs import OUTPUT_KINDS, OutputReader
+from regard.nn.transfer import upload
 
 MAX_INPUT_SIDE = 8192
 
@@ -85,8 +86,8 @@ class Classifier(nn.Module):
                 f"The images have {pixels.shape[1]} channels, but the model's mean and std have {len(self.mean)}. "
                 "Give images shaped (N, C, H, W) with the model's channels."
             )
-        pixels = pixels.to(self.device)
-        return ((pixels - self.mean.to(pixels)).div_(self.std.to(pixels))).to(self.dtype)
+        pixels, mean, std = (upload(each, self.device) for each in (pixels, self.mean, self.std))
+        return (pixels - mean.to(pixels.dtype)).div_(std.to(pixels.dtype)).to(self.dtype)
 
     def denormalize(self, inputs: Tensor) -> Tensor:
         return inputs * self.std.to(inputs) + self.mean.to(inputs)

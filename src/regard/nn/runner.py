@@ -31,6 +31,13 @@ def default_target(target: Any, preset: str | None) -> Any:
     return ("label" if preset == "paper" else "predicted") if target is None else target
 
 
+def finite_on_host(outputs: Tensor) -> np.ndarray:
+    values = to_numpy(outputs)
+    if not np.isfinite(values).all():
+        raise RegardError("The model returned NaN. Check its weights, and that it gets the values it was trained on.")
+    return values
+
+
 class Runner:
     """Use inside `evaluating(model)`. `passes` is about how many images the job will classify without gradients."""
 
@@ -42,6 +49,7 @@ class Runner:
         self.module: nn.Module = model.module
         self._layout = torch.contiguous_format
         self._inputs = model.normalize(torch.from_numpy(self.example.pixels[None]))
+        self.device = self._inputs.device
         self._expected = self._speed_up()
         self.outputs = self._expected.shape[1]
         if model.classes is not None and len(model.classes) != self.outputs:
@@ -55,7 +63,7 @@ class Runner:
             return self.model.reader.logits(module, self._inputs.clone(memory_format=layout))
 
     def _agree(self, found: Tensor, expected: Tensor) -> bool:
-        exact = self._inputs.dtype in (torch.float32, torch.float64) and self._inputs.device.type == "cpu"
+        exact = self._inputs.dtype in (torch.float32, torch.float64) and self.device.type == "cpu"
         # GPUs and half precision round coarsely from one run to the next in any case.
         return bool((found - expected).abs().max() <= (2e-5 if exact else 2e-3) * expected.abs().max())
 
@@ -90,7 +98,7 @@ class Runner:
         return self.module
 
     def batch_size(self, shape: Shape) -> int:
-        pixels = _CPU_BATCH_PIXELS if self._inputs.device.type == "cpu" else _GPU_BATCH_PIXELS
+        pixels = _CPU_BATCH_PIXELS if self.device.type == "cpu" else _GPU_BATCH_PIXELS
         return self._batch_size or min(max(pixels // (shape[0] * shape[1]), 1), _MAX_BATCH)
 
     def inputs(self, samples: Sequence[Sample]) -> Tensor:
@@ -106,16 +114,15 @@ class Runner:
         """Logits of normalized inputs, the fastest way."""
         return self.model.reader.logits(self._inference_module, inputs.contiguous(memory_format=self._layout))
 
+    def probabilities_on_device(self, pixels: Tensor) -> Tensor:
+        """Class probabilities of any number of (C, H, W) images, without waiting for the device."""
+        batches = pixels.split(self.batch_size((pixels.shape[2], pixels.shape[3])))
+        return self.model.reader.probabilities(
+            torch.cat([self.infer(self.model.normalize(batch)) for batch in batches])
+        )
+
     def probabilities(self, pixels: np.ndarray) -> np.ndarray:
-        """Class probabilities of any number of (C, H, W) images."""
-        batches = torch.from_numpy(pixels).split(self.batch_size(pixels.shape[2:]))
-        logits = torch.cat([self.infer(self.model.normalize(batch)) for batch in batches])
-        probabilities = self.model.reader.probabilities(logits).cpu().numpy()
-        if not np.isfinite(probabilities).all():
-            raise RegardError(
-                "The model returned NaN. Check its weights, and that it gets the values it was trained on."
-            )
-        return probabilities
+        return finite_on_host(self.probabilities_on_device(torch.from_numpy(pixels)))
 
     @property
     def class_names(self) -> Sequence[str] | None:

@@ -18,7 +18,7 @@ from regard.data.results import StageProgress
 from regard.data.seeds import digest
 from regard.data.shared_work import Job
 from regard.errors import RegardError, some_of
-from regard.faithfulness.controls import CONTROLS, control_maps
+from regard.faithfulness.controls import CONTROLS, control_map
 from regard.faithfulness.supplied import PairedMaps
 from regard.nn.classifier import Classifier, evaluating
 from regard.nn.runner import Runner
@@ -118,4 +118,4 @@ class MapSources:
 
 
 def _controls(name: str, seed: int, samples: Sequence[Sample]) -> list[np.ndarray]:
-    return [control_maps(sample, seed)[name] for sample in samples]
+    return [control_map(name, sample, seed) for sample in samples]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from regard.data.images import Sample
-from regard.faithfulness.controls import control_maps
+from regard.faithfulness.controls import control_map
 from regard.faithfulness.ranking import removal_masks
 from regard.faithfulness.records import ImageScores
 from regard.faithfulness.result import RoadResult, gaps_of
@@ -14,10 +14,10 @@ from regard.faithfulness.scorer import Explained
 from regard.reader.readings import misleading_example
 from regard.render.overlays import display_limits, overlay, picture
 from regard.render.page import Example, Tile, number
-from regard.workflows.audit_gaze import GAZE
 from regard.workflows.audit_job import AuditJob
 from regard.workflows.audit_reader import as_shown
 from regard.workflows.audit_result import Audit
+from regard.workflows.with_gaze import GAZE
 
 _CASES_AT_EACH_END = 2
 _GAZE_CASES = 4
@@ -103,7 +103,7 @@ class Gallery:
 
         steps = np.unique(np.linspace(0, len(settings.fractions) - 1, _FRACTIONS_SHOWN).round().astype(int))
         cuts = [(order, settings.fractions[step]) for order in ("morf", "lerf") for step in steps]
-        ranking = maps[leader] if leader in maps else control_maps(sample, settings.seed)[leader]
+        ranking = maps[leader] if leader in maps else control_map(leader, sample, settings.seed)
         masks = removal_masks(ranking, cuts, self._job.scorer.tie_break(sample))
         method = result.names.index(leader)
         imputed = [
