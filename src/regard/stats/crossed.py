@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from regard.stats.intervals import student
+from regard.stats.intervals import satterthwaite, student
 
 SMALLEST_LIST = 3  # people; smaller lists would cost more degrees of freedom than they gain
 
@@ -36,8 +36,8 @@ def as_contrast(value: float, variance: float, freedom: float, size: float = 1) 
 def combine(people: Any, people_freedom: Any, images: Any, images_freedom: Any, overlap: Any) -> tuple[Any, Any]:
     """Total variance and its degrees of freedom. `overlap` is the noise that both parts count.
 
-    A few images can look alike by chance, and Satterthwaite's rule then forgets how few they are: three images gave
-    7% false findings. So the rule is also applied with their variance one standard error higher, and the lesser wins.
+    A few images can look alike by chance, and Satterthwaite's rule then forgets how few they are, which gives false
+    findings. So the rule is also applied with their variance one standard error higher, and the lesser wins.
     """
     total = people + np.maximum(images - overlap, 0)
     doubt = people**2 / people_freedom
@@ -77,11 +77,6 @@ def _pool_small(groups: np.ndarray, fallback: np.ndarray, least: int) -> np.ndar
     pooled = np.where(small, groups.max() + 1 + fallback, groups)
     sizes = np.bincount(pooled)
     return _codes(np.where(sizes[pooled] == 1, sizes.argmax(), pooled))
-
-
-def _freedom(parts: np.ndarray, freedoms: np.ndarray) -> float:
-    doubt = (parts**2 / freedoms).sum()
-    return float(parts.sum() ** 2 / doubt if doubt else freedoms.sum())
 
 
 class CrossedTrials:
@@ -125,7 +120,7 @@ class CrossedTrials:
         scores = np.bincount(person, weight * from_condition)
         scores -= (np.bincount(strata, scores) / sizes)[strata]
         parts = np.bincount(strata, scores**2) * sizes / (sizes - 1)
-        variance, freedom = parts.sum(), _freedom(parts, sizes - 1)
+        variance, freedom = parts.sum(), satterthwaite(parts, sizes - 1)
         if image is not None and variance > 0:
             # What leaving out the trial's image would take from the result. A person with one image goes with it.
             alone = share == 1
@@ -161,5 +156,5 @@ def _by_images(
     kinds = _members(image, pool)
     load = np.bincount(image, np.abs(weight)) ** 2
     effective = np.bincount(kinds, load) ** 2 / np.bincount(kinds, load**2)
-    freedom = _freedom(np.bincount(kinds, squares), np.maximum(effective - 1, 1))
+    freedom = satterthwaite(np.bincount(kinds, squares), np.maximum(effective - 1, 1))
     return float(squares.sum()), freedom, float(overlap)

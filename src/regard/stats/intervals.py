@@ -10,6 +10,12 @@ from scipy.special import ndtri, stdtr, stdtrit
 ALPHA = 0.05
 
 
+def satterthwaite(parts: Any, freedoms: Any) -> float:
+    """The degrees of freedom of a sum of independent variances."""
+    doubt = (np.square(parts) / freedoms).sum()
+    return float(np.sum(parts) ** 2 / doubt if doubt else np.sum(freedoms))
+
+
 class Variance(NamedTuple):
     """Of a mean, with the degrees of freedom of its estimate."""
 
@@ -17,11 +23,11 @@ class Variance(NamedTuple):
     freedom: float = 0
 
     def plus(self, other: "Variance") -> "Variance":
-        """With Satterthwaite's degrees of freedom."""
         if not (self.freedom and other.freedom and other.value):
             return self
-        total = self.value + other.value
-        return Variance(total, total**2 / (self.value**2 / self.freedom + other.value**2 / other.freedom))
+        return Variance(
+            self.value + other.value, satterthwaite([self.value, other.value], [self.freedom, other.freedom])
+        )
 
 
 NO_VARIANCE = Variance()

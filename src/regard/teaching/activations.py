@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from regard.data.arrays import StoredArray, npz_names
-from regard.data.files import replacing
+from regard.data.files import save_arrays
 from regard.errors import RegardError
 
 
@@ -51,11 +51,6 @@ class Activations:
             path, [*Catalog.__annotations__, "grids", "masked", "maps", "info"]
         )
         return cls(Catalog(*columns), grids, masked, maps, json.loads(info[0]))
-
-
-def save_arrays(path: Path, arrays: dict[str, Any]) -> None:
-    with replacing(path) as draft, draft.open("wb") as file:
-        np.savez(file, **arrays)
 
 
 def load_arrays(path: Path, names: Sequence[str]) -> list[np.ndarray]:

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from regard.teaching.activations import Catalog, load_arrays, save_arrays
+from regard.data.files import save_arrays
+from regard.teaching.activations import Catalog, load_arrays
 from regard.teaching.user_model import UserModel
 
 CONCEPTS_FILE = "concepts.npz"
