@@ -8,6 +8,7 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from regard.attribution.explain import explain as explain
     from regard.data.images import ImageSet as ImageSet
+    from regard.data.launch import alone as alone
     from regard.data.layouts import open_images as open_images
     from regard.data.map_files import load_maps as load_maps
     from regard.data.maps import Maps as Maps
@@ -78,6 +79,7 @@ _HOMES = {
     "Teacher": "teaching.teacher",
     "Training": "guidance.result",
     "WindowPlan": "guidance.windows",
+    "alone": "data.launch",
     "analyze_study": "workflows.study_analysis",
     "audit": "workflows.audit",
     "check_study": "workflows.study_check",

@@ -7,7 +7,11 @@ import typer
 import regard
 from regard.cli import audit, explain, gaze, gaze_model, reader, retrain, study, teach, train
 from regard.cli.terminal import fail
+from regard.data import launch
 from regard.errors import RegardError
+
+# Under a launcher, any other command runs once, in the first process.
+_SHARED_COMMANDS = ("audit", "explain", "train", "retrain", "leakage")
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(audit.audit)
@@ -35,9 +39,14 @@ def _print_version(asked: bool) -> None:
 
 @app.callback()
 def _root(
+    context: typer.Context,
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
     """Find out whether an image model's explanations are true, and whether it looks where people look."""
+    if context.invoked_subcommand not in _SHARED_COMMANDS:
+        if launch.rank():
+            raise typer.Exit
+        context.with_resource(launch.alone())
 
 
 def main() -> None:

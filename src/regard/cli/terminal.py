@@ -12,6 +12,8 @@ from typing import NoReturn
 from rich.console import Console
 from rich.text import Text
 
+from regard.data.launch import rank
+
 INTERRUPTED = 130  # the exit status of a command stopped by Ctrl-C
 _SECONDS_BETWEEN_LINES = 10
 
@@ -20,8 +22,13 @@ def _text(message: object, style: str = "") -> Text:
     return Text(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", str(message)), style)
 
 
+def _console(stderr: bool = False) -> Console:
+    """Of several processes, the first speaks. Any may tell of an error."""
+    return Console(stderr=stderr, quiet=rank() > 0)
+
+
 def say(message: object = "", style: str = "") -> None:
-    Console().print(_text(message, style), soft_wrap=True)
+    _console().print(_text(message, style), soft_wrap=True)
 
 
 def say_findings(findings: Iterable[str], notes: Iterable[str] = ()) -> None:
@@ -50,7 +57,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, te
         table.add_column(_text(heading), justify="left" if at in text else "right", overflow="fold")
     for row in rows:
         table.add_row(*map(_text, row))
-    Console().print(table)
+    _console().print(table)
 
 
 @contextmanager
@@ -58,7 +65,7 @@ def staged_progress() -> Iterator[Callable[[str, int, int], None]]:
     """A bar with the time left in the current stage. In a log file, a line every few seconds instead."""
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-    console = Console(stderr=True)
+    console = _console(stderr=True)
     label = TextColumn("{task.description}", markup=False)
     columns = (label, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(), "left")
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
