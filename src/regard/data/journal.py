@@ -1,14 +1,15 @@
-"""An append-only file of finished work, from which a stopped run continues."""
+"""A file of finished work, from which a stopped run continues."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
-from regard.data.files import write_text
+from regard.data.files import replacing
 from regard.data.results import FORMAT_VERSION, plain
 from regard.errors import RegardError
 
@@ -48,19 +49,16 @@ class Journal:
 
     def __init__(self, folder: Path) -> None:
         self.path = folder / JOURNAL_FILE
-        self._whole_bytes = 0
 
     def _lines(self) -> Iterator[dict[str, Any]]:
-        self._whole_bytes = 0
         with self.path.open("rb") as file:
             for number, line in enumerate(file, 1):
-                if not line.endswith(b"\n"):  # a kill or a full disk cut it short
+                if not line.endswith(b"\n"):  # cut short, as by a broken copy
                     return
                 try:
                     entry = json.loads(line)
                 except ValueError:
                     raise RegardError(f"Line {number} of {self.path} is damaged. {START_OVER}") from None
-                self._whole_bytes += len(line)
                 yield entry
 
     def records(self, fingerprint: Mapping[str, Any] | None = None) -> Iterator[dict[str, Any]]:
@@ -78,15 +76,7 @@ class Journal:
             raise RegardError(f"The output folder holds a run that differs in: {', '.join(changed)}. {START_OVER}")
         yield from lines
 
-    def start(self, fingerprint: Mapping[str, Any]) -> None:
-        write_text(self.path, json.dumps({"format_version": FORMAT_VERSION, "fingerprint": plain(fingerprint)}) + "\n")
-        self._whole_bytes = self.path.stat().st_size
-
-    def append(self, records: Sequence[Mapping[str, Any]]) -> None:
-        """Add after the last whole line that `records` or `start` saw."""
-        lines = "".join(json.dumps(plain(record), separators=(",", ":")) + "\n" for record in records).encode()
-        with self.path.open("r+b") as file:
-            file.truncate(self._whole_bytes)
-            file.seek(self._whole_bytes)
-            file.write(lines)
-        self._whole_bytes += len(lines)
+    def write(self, fingerprint: Mapping[str, Any], records: Iterable[Mapping[str, Any]] = ()) -> None:
+        header = {"format_version": FORMAT_VERSION, "fingerprint": plain(fingerprint)}
+        with replacing(self.path) as draft, draft.open("w", encoding="utf-8") as file:
+            file.writelines(json.dumps(entry, separators=(",", ":")) + "\n" for entry in chain([header], records))

@@ -1,7 +1,8 @@
 """Features of a frozen backbone, each computed once."""
 
 import math
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,11 +13,14 @@ from regard.data.files import replacing
 from regard.data.layouts import open_images
 from regard.data.results import Progress
 from regard.data.seeds import digest
+from regard.data.shared_work import Job, share
 from regard.nn.backbone import Backbone
 from regard.nn.classifier import Classifier
 from regard.nn.runner import Runner
 
 Make = Callable[[np.ndarray], Tensor]
+
+_MOST_PARTS = 256
 
 
 class _Flat(nn.Module):
@@ -32,7 +36,7 @@ class _Flat(nn.Module):
 
 
 class FrozenFeatures:
-    """Keeps features on disk in `folder`, so that variants and seeds share them and a killed run finds them again."""
+    """Keeps features in `folder`, where variants, seeds and processes share them and a killed run finds them."""
 
     def __init__(self, backbone: Backbone, size: int, folder: Path) -> None:
         self.backbone, self._size, self._folder = backbone.eval(), size, folder
@@ -56,23 +60,44 @@ class FrozenFeatures:
         known = self._rows.setdefault((grids, half), {})
         missing = np.array([at for at, key in enumerate(keys) if key not in known])
         if len(missing):
-            path = self._folder / f"features-{digest(self._size, grids, half, [keys[at] for at in missing])}.npy"
+            path = self._file([keys[at] for at in missing], grids, half)
             if not path.exists():
-                _write_rows(
-                    path, self._computed(missing, make, progress, grids), len(missing), "<f2" if half else "<f4"
-                )
+                self._extract(path, missing, make, progress, grids, "<f2" if half else "<f4")
             known |= zip([keys[at] for at in missing], np.asarray(np.load(path, mmap_mode="r")), strict=True)
         return [known[key] for key in keys]
 
-    def _computed(self, positions: np.ndarray, make: Make, progress: Progress | None, grids: bool) -> Iterator[Tensor]:
-        first = make(positions[:1])
+    def _file(self, *about: object) -> Path:
+        return self._folder / f"features-{digest(self._size, *about)}.npy"
+
+    def _extract(
+        self, path: Path, positions: np.ndarray, make: Make, progress: Progress | None, grids: bool, dtype: str
+    ) -> None:
+        """In parts that processes share. They end as one file, since each file that is read from stays open."""
+        first, largest = make(positions[:1]), float(np.finfo(dtype).max)
         step = max(1, self._runner.batch_size((first.shape[2], first.shape[3])) // len(first))
-        for start in range(0, len(positions), step):
-            chosen = positions[start : start + step]
-            found = self._runner.infer(make(chosen))
-            yield (found if grids else found[:, : self.backbone.width]).reshape(len(chosen), -1)
-            if progress:
-                progress(start + len(chosen), len(positions))
+        size = step * -(-len(positions) // (step * _MOST_PARTS))
+        parts = {start: self._file(path.name, start, size) for start in range(0, len(positions), size)}
+
+        def computed(start: int) -> Iterator[np.ndarray]:
+            for at in range(start, min(start + size, len(positions)), step):
+                chosen = positions[at : at + step]
+                found = self._runner.infer(make(chosen))
+                found = (found if grids else found[:, : self.backbone.width]).reshape(len(chosen), -1)
+                yield found.clamp(-largest, largest).to("cpu", torch.half if dtype == "<f2" else torch.float).numpy()
+                if progress:
+                    progress(at + len(chosen), len(positions))
+
+        def write_part(start: int) -> None:
+            if not path.exists():  # another process may have joined the parts, and removed them
+                _write_rows(parts[start], computed(start), len(positions[start : start + size]))
+
+        def join() -> None:
+            _write_rows(path, map(np.load, parts.values()), len(positions))
+            for part in parts.values():
+                part.unlink()
+
+        share([Job([part], partial(write_part, start)) for start, part in parts.items()], self._folder / "locks")
+        share([Job([path], join)], self._folder / "locks")
 
     def _stacked(self, rows: Sequence[np.ndarray], part: slice) -> Tensor:
         return torch.from_numpy(np.stack([row[part] for row in rows])).to(self._runner.model.device).float()
@@ -87,13 +112,10 @@ class FrozenFeatures:
         return flat.view(len(rows), side, side, self.backbone.channels).permute(0, 3, 1, 2)
 
 
-def _write_rows(path: Path, batches: Iterator[Tensor], count: int, dtype: str) -> None:
-    largest = float(np.finfo(dtype).max)
+def _write_rows(path: Path, batches: Iterable[np.ndarray], count: int) -> None:
     with replacing(path) as draft, draft.open("wb") as file:
         for rows in batches:
             if not file.tell():
-                header = {"descr": dtype, "fortran_order": False, "shape": (count, rows.shape[1])}
+                header = {"descr": rows.dtype.str, "fortran_order": False, "shape": (count, rows.shape[1])}
                 np.lib.format.write_array_header_1_0(file, header)
-            file.write(
-                rows.clamp(-largest, largest).to("cpu", torch.half if dtype == "<f2" else torch.float).numpy().data
-            )
+            file.write(rows.tobytes())

@@ -1,5 +1,7 @@
 """Trains a whole network on augmented photos."""
 
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,15 +19,17 @@ from regard.guidance.guide_maps import GuideMaps
 from regard.guidance.mixing import MIXES, snapmix, torchvision_mix
 from regard.guidance.recipes import Variant
 from regard.guidance.workbench import Workbench
+from regard.nn.backbone import Backbone
 from regard.nn.gaze_head import gaze_loss
 from regard.nn.networks import GuidedNet, Network, unit_peak
-from regard.nn.training import class_metrics, fit, in_batches
+from regard.nn.parallel import splitting, spread
+from regard.nn.training import NEW_LAYER_BOOST, class_metrics, fit, in_batches
 
 _MIXED_SHARE = 0.5  # of the batches
 
 
 class FineTuner:
-    """The training loop's task, for one run."""
+    """The training loop's task, for one run. A team's processes each read and run their part of every batch."""
 
     def __init__(
         self, bench: Workbench, network: Network, maps: GuideMaps | None, label: str, checkpoint: Path
@@ -43,27 +47,50 @@ class FineTuner:
             schedule = replace(schedule, epochs=self._recipe.fusion_epochs or schedule.epochs)
         rates = {network.head: schedule.lr * self._recipe.new_layer_boost}
         if getattr(network, "gaze_head", None) is not None:
-            rates[network.gaze_head] = schedule.lr * 10
-        progress = self._bench.stage(f"{self._label}: training")
-        return fit(network, self, schedule, seed=seed, rates=rates, checkpoint=self._checkpoint, progress=progress)
+            rates[network.gaze_head] = schedule.lr * NEW_LAYER_BOOST
+        progress, team = self._bench.stage(f"{self._label}: training"), self._bench.team
+        with self._splitting():
+            return fit(
+                network,
+                self,
+                schedule,
+                seed=seed,
+                rates=rates,
+                checkpoint=self._checkpoint,
+                progress=progress,
+                team=team,
+            )
+
+    def _splitting(self) -> AbstractContextManager[None]:
+        return splitting(self._bench.team, [each for each in self._network.children() if isinstance(each, Backbone)])
+
+    def _read(self, rows: np.ndarray, with_maps: bool, random: np.random.Generator | None = None) -> Sequence[Tensor]:
+        """Pixels and maps on the device: of random crops, or without `random` of the center."""
+
+        def read(part: slice) -> list[Tensor]:
+            pixels, windows = self._bench.photos(self._design).batch(rows, self._recipe.smallest_crop, random, part)
+            guides = self._maps if with_maps else None
+            maps = guides.cut(rows[part], self._design.size, windows) if guides else torch.zeros(len(pixels), 1, 1)
+            return [pixels.to(self._bench.device), maps.to(self._bench.device)]
+
+        return spread(self._bench.team, len(rows), read)
 
     def __len__(self) -> int:
         return len(self._split.train)
 
     def batch(self, positions: np.ndarray, random: np.random.Generator) -> tuple[Any, ...]:
         rows, recipe, device = self._split.train[positions], self._recipe, self._bench.device
-        pixels, windows = self._bench.photos(self._design).batch(rows, recipe.smallest_crop, random)
-        maps = self._maps.cut(rows, self._design.size, windows) if self._maps else torch.zeros(len(rows), 1, 1)
+        pixels, maps = self._read(rows, True, random)
         if recipe.flip:
             flipped = torch.from_numpy(random.random(len(rows)) < 0.5)
             pixels[flipped], maps[flipped] = pixels[flipped].flip(-1), maps[flipped].flip(-1)
         if recipe.color_jitter:
             changes = random.uniform(-recipe.color_jitter, recipe.color_jitter, (2, len(rows), 1, 1, 1))
-            brightness, contrast = 1 + torch.from_numpy(changes).float()
+            brightness, contrast = 1 + torch.from_numpy(changes).to(pixels)
             grey = pixels.mean(dim=(1, 2, 3), keepdim=True)
             pixels = (brightness * (grey + contrast * (pixels - grey))).clamp_(0, 1)
         labels = torch.from_numpy(self._bench.labels[rows]).to(device)
-        return self._bench.normalized(pixels, self._design), maps.to(device), labels, random
+        return self._bench.normalized(pixels, self._design), maps, labels, random
 
     def loss(self, module: Any, batch: tuple[Any, ...], epoch: int) -> Tensor:
         images, maps, labels, random = batch
@@ -97,13 +124,17 @@ class FineTuner:
 
     def validate(self, module: Any) -> dict[str, float]:
         rows = self._split.val
-        logits = self.logits(rows, self._variant.tests_with_maps)
+        logits = self._logits(rows, self._variant.tests_with_maps)
         return class_metrics(logits, torch.from_numpy(self._bench.labels[rows]).to(logits.device))
 
-    @torch.no_grad()
     def logits(self, rows: np.ndarray, known: bool) -> Tensor:
+        with self._splitting():
+            return self._logits(rows, known)
+
+    @torch.no_grad()
+    def _logits(self, rows: np.ndarray, known: bool) -> Tensor:
         def classify(part: np.ndarray) -> Tensor:
-            maps = [self._maps.cut(part, self._design.size).to(self._bench.device)] if known and self._maps else []
-            return self._network(self._bench.inputs(self._design, part), *maps)
+            pixels, maps = self._read(part, known)
+            return self._network(self._bench.normalized(pixels, self._design), *([maps] if known else []))
 
         return in_batches(classify, rows, self._recipe.schedule.batch_size)

@@ -93,10 +93,17 @@ class PhotoCache:
         return self._window(row, *self._placed(row, 1, None))
 
     def batch(
-        self, rows: np.ndarray, smallest: float = 1, random: np.random.Generator | None = None
+        self,
+        rows: np.ndarray,
+        smallest: float = 1,
+        random: np.random.Generator | None = None,
+        part: slice = slice(None),
     ) -> tuple[Tensor, list[Window]]:
-        """(N, 3, side, side) pixels in [0, 1], and the part of its photo that each shows."""
-        places = [self._placed(row, smallest, random) for row in rows]
+        """(N, 3, side, side) pixels in [0, 1], and the window of its photo that each shows.
+
+        Only `part` of the rows is read, with the crops that it would get among them all.
+        """
+        places, rows = [self._placed(row, smallest, random) for row in rows][part], rows[part]
         pixels = torch.empty(len(rows), 3, self.side, self.side)
         for target, row, place in zip(pixels, rows, places, strict=True):
             if place[2] == self.side:

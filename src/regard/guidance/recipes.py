@@ -9,7 +9,7 @@ from regard.guidance.windows import CXR_WINDOWS, WindowPlan
 from regard.nn.backbone import published_settings
 from regard.nn.networks import Architecture
 from regard.nn.probe import PROBE_SCHEDULE
-from regard.nn.training import FINE_TUNING, Schedule
+from regard.nn.training import FINE_TUNING, NEW_LAYER_BOOST, Schedule
 
 _KINDS = {"zoom": "zoom", "kfn": "fusion", "kfn-predicted": "fusion", "gat+kfn": "fusion", "gat": "plain"}
 UNGUIDED = ("none", "equal-compute", *MIXES)
@@ -54,7 +54,7 @@ class Recipe:
     size: int | None = None
     stretch: bool = False
     schedule: Schedule = FINE_TUNING
-    new_layer_boost: float = 10.0  # the new classifier's learning rate, relative to the backbone's
+    new_layer_boost: float = NEW_LAYER_BOOST  # of the classifier
     flip: bool = False
     color_jitter: float = 0.0  # of brightness and contrast
     smallest_crop: float = 0.8  # of the photo's shorter side

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -39,7 +40,10 @@ class Run:
 
 
 class Runs:
-    """A finished run is a file in the workbench's folder, so a killed job repeats only the run that it was in."""
+    """A finished run is a file in the workbench's folder, so a killed job repeats only the run that it was in.
+
+    The processes of a team go through the runs together, and the first one saves them.
+    """
 
     def __init__(self, bench: Workbench, splits: Mapping[int, list[Split]], sources: Mapping[str, GuideMaps]) -> None:
         self._bench, self._splits, self._sources = bench, splits, sources
@@ -70,7 +74,8 @@ class Runs:
 
     def history(self, run: Run) -> pd.DataFrame:
         """Train, unless that is done, and return the learning curves with the kept epoch marked."""
-        if not self._file(run, ".json").exists():
+        team = self._bench.team
+        if not team.lead(self._file(run, ".json").exists):
             variant, split = run.variant, self.split(run)
             start = (
                 self.network(self._beneath(run, replace(variant, guide="gat"))) if variant.guide == "gat+kfn" else None
@@ -83,12 +88,15 @@ class Runs:
                 variant = replace(variant, guide="kfn-predicted")
             network = self._new_network(run)
             history = self._trainer(run, network, variant.follows_maps).train(variant, split, run.seed, start)
-            frozen = "backbone." if self._bench.recipe.freeze else "\0"
-            trained = {name: value for name, value in weights_of(network).items() if not name.startswith(frozen)}
-            save_weights(trained, self._file(run, ".safetensors"))
-            write_text(self._file(run, ".json"), json.dumps(history.to_dict("list")))
-            self._file(run, ".checkpoint.safetensors").unlink(missing_ok=True)
+            team.lead(partial(self._save, run, network, history))
         return pd.DataFrame(json.loads(self._file(run, ".json").read_text(encoding="utf-8")))
+
+    def _save(self, run: Run, network: Network, history: pd.DataFrame) -> None:
+        frozen = "backbone." if self._bench.recipe.freeze else "\0"
+        trained = {name: value for name, value in weights_of(network).items() if not name.startswith(frozen)}
+        save_weights(trained, self._file(run, ".safetensors"))
+        write_text(self._file(run, ".json"), json.dumps(history.to_dict("list")))
+        self._file(run, ".checkpoint.safetensors").unlink(missing_ok=True)
 
     def network(self, run: Run) -> Network:
         self.history(run)

@@ -18,6 +18,7 @@ from regard.guidance.photo_cache import PhotoCache
 from regard.guidance.recipes import Recipe
 from regard.nn.backbone import Backbone
 from regard.nn.networks import Architecture, Network
+from regard.nn.team import SOLO, Team
 from regard.nn.training import seeded
 
 
@@ -30,7 +31,9 @@ class Workbench:
         folder: Path,
         device: torch.device,
         progress: StageProgress | None = None,
+        team: Team = SOLO,
     ) -> None:
+        self.team = team
         self.images, self.recipe, self.folder, self.device, self._progress = images, recipe, folder, device, progress
         self._photos: dict[InputSpec, PhotoCache] = {}
         self._backbones: dict[int, Backbone] = {}

@@ -11,15 +11,15 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 import torch
-from accelerate import Accelerator
-from accelerate.state import AcceleratorState
 from torch import Tensor, nn
 from torch.nn import functional
 
 from regard.data.results import Progress
 from regard.data.seeds import stream
 from regard.errors import RegardError, check_choice, check_count
+from regard.nn.accelerating import accelerating
 from regard.nn.checkpoints import TrainingState, best_epoch
+from regard.nn.team import SOLO, Team
 
 _OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
     "adamw": torch.optim.AdamW,
@@ -62,6 +62,7 @@ class Schedule:
 
 
 FINE_TUNING = Schedule(10, 16, 3e-4, weight_decay=0.05)
+NEW_LAYER_BOOST = 10.0  # the learning rate of layers added to a pretrained backbone, relative to the backbone's
 
 
 class Task(Protocol):
@@ -105,14 +106,18 @@ def fit(
     checkpoint: Path | None = None,
     stop_after: int | None = None,
     progress: Progress | None = None,
+    team: Team = SOLO,
 ) -> pd.DataFrame:
     """Train where the module is, leave it with the best epoch's weights, and return a row for each epoch.
 
     Each epoch's randomness depends on the seed and its number alone, so a run that continues from `checkpoint` ends
     with the weights of an unbroken one. `rates` gives some layers their own learning rate.
+
+    The processes of a `team` take the same batches, which the task splits among them (`nn/parallel.py`), and average
+    their gradients. Without one, no other process is waited for, whatever started this one.
     """
-    with _accelerating(next(module.parameters()).device) as accelerator:
-        optimizer = accelerator.prepare(_optimizer(module, schedule, rates or {}))
+    with accelerating(next(module.parameters()).device, team) as accelerator:
+        objective, optimizer = accelerator.prepare(_Objective(module, task), _optimizer(module, schedule, rates or {}))
         state = TrainingState(module, optimizer, accelerator.scaler, schedule.choose_by)
         if checkpoint and checkpoint.exists():
             state.load(checkpoint)
@@ -128,8 +133,7 @@ def fit(
                     loading -= time.perf_counter()
                     batch = task.batch(positions, random)
                     loading += time.perf_counter()
-                    with accelerator.autocast():
-                        loss = task.loss(module, batch, epoch)
+                    loss = objective(batch, epoch)
                     accelerator.backward(loss)
                     optimizer.step()
                     optimizer.zero_grad()
@@ -142,7 +146,7 @@ def fit(
             with torch.no_grad():
                 held_out = {f"val_{name}": float(value) for name, value in task.validate(module.eval()).items()}
             state.record({"epoch": epoch + 1, "loss": total.item() / len(task), **held_out, **timing})
-            if checkpoint:
+            if checkpoint and team.leads:
                 state.save(checkpoint)
     module.load_state_dict(state.best)
     module.eval()
@@ -150,16 +154,15 @@ def fit(
     return history.assign(kept=history["epoch"] == best_epoch(state.history, schedule.choose_by))
 
 
-@contextmanager
-def _accelerating(device: torch.device) -> Iterator[Accelerator]:
-    """Accelerate keeps its settings for the whole process, so ours are cleared afterwards. A user's own stay."""
-    is_ours = not AcceleratorState._shared_state
-    precision = ("bf16" if torch.cuda.is_bf16_supported() else "fp16") if device.type == "cuda" and is_ours else None
-    try:
-        yield Accelerator(device_placement=False, mixed_precision=precision)
-    finally:
-        if is_ours:
-            AcceleratorState._reset_state(reset_partial_state=True)
+class _Objective(nn.Module):
+    """Accelerate casts and synchronizes around `forward`, and a task may use its module in any way."""
+
+    def __init__(self, module: nn.Module, task: Task) -> None:
+        super().__init__()
+        self.module, self._task = module, task
+
+    def forward(self, batch: Any, epoch: int) -> Tensor:
+        return self._task.loss(self.module, batch, epoch)
 
 
 def _optimizer(module: nn.Module, schedule: Schedule, rates: Mapping[nn.Module, float]) -> torch.optim.Optimizer:

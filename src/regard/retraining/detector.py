@@ -14,7 +14,7 @@ from regard.faithfulness.imputers import Imputer
 from regard.faithfulness.ranking import removed_count
 from regard.nn.small import conv_block
 from regard.nn.training import Schedule, fit, in_batches, seeded
-from regard.retraining.examples import Stock
+from regard.retraining.examples import Stock, spread_over
 
 DETECTORS = ("default", "paper")
 STEPS = 300
@@ -96,17 +96,13 @@ class _Detection:
         return in_batches(wrong, rows, max(1, self.stock.step // 16))
 
     def validate(self, module: nn.Module) -> dict[str, float]:
-        rows = _spread_over(self.split.val, min(_MOST_VALIDATED, self.stock.step))
+        rows = spread_over(self.split.val, min(_MOST_VALIDATED, self.stock.step))
         return {"loss": float(self.errors(module, rows).mean())}
-
-
-def _spread_over(rows: np.ndarray, most: int) -> np.ndarray:
-    return rows[:: -(-len(rows) // most)]
 
 
 def tested_rows(stock: Stock, split: Split) -> np.ndarray:
     """Two million pixels measure an error well enough."""
-    return _spread_over(split.test, max(_MOST_VALIDATED, _MOST_TESTED_PIXELS // stock.example.pixels[0].size))
+    return spread_over(split.test, max(_MOST_VALIDATED, _MOST_TESTED_PIXELS // stock.example.pixels[0].size))
 
 
 def detection_errors(

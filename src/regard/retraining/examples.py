@@ -15,7 +15,6 @@ from regard.faithfulness.controls import random_mask
 from regard.faithfulness.imputers import Imputer
 from regard.faithfulness.ranking import Cut, removal_masks, tie_break
 from regard.nn.classifier import framing_for
-from regard.nn.user_code import describe_code
 
 MapsOf = Callable[[Sequence[Sample]], Sequence[np.ndarray]]
 
@@ -25,9 +24,13 @@ _PIXELS_AT_ONCE = 2**19
 _LARGEST_OWN_SIDE, _PHOTO_SIDE, _SHAPES_SURVEYED = 256, 224, 32
 
 
+def spread_over(rows: np.ndarray, most: int) -> np.ndarray:
+    return rows[:: -(-len(rows) // most)]
+
+
 def own_spec(images: ImageSet, size: int | Shape | None = None, resize: int | Shape | None = None) -> InputSpec:
     """For a network with no input size of its own: small images of one size stay as they are."""
-    surveyed = images.subset(range(0, len(images), -(-len(images) // _SHAPES_SURVEYED)))
+    surveyed = images.subset(spread_over(np.arange(len(images)), _SHAPES_SURVEYED))
     shapes = {batch[0].pixels.shape for batch in surveyed.batches(InputSpec(), lambda _: 1, {})}
     channels, *shape = max(shapes)
     if size is None and resize is None and len(shapes) == 1 and max(shape) <= _LARGEST_OWN_SIDE:
@@ -156,13 +159,3 @@ def random_crops(pixels: np.ndarray, side: int, random: np.random.Generator) -> 
 def unlabelled_split(stock: Stock, seed: int) -> Split:
     """For work that needs no labels."""
     return training_splits(stock.images, [""], np.zeros(len(stock.images), int), stock.contents, seed=seed)[0]
-
-
-def imputer_key(imputer: Imputer, stock: Stock) -> str:
-    """A function's source does not tell what it closes over, so a repeatable fill of one image counts too."""
-    if not callable(imputer.fill):
-        return digest(imputer.name, imputer.noise if imputer.fill == "linear" else 0)
-    mask = np.indices(stock.example.shape).sum(axis=0) % 7 < 4
-    first, second = (imputer.fill_samples([stock.example], [mask], 0) for _ in range(2))
-    weights = getattr(imputer.fill, "fingerprint", None)
-    return digest(weights or (describe_code(imputer.fill), np.array_equal(first, second) and digest(first)))

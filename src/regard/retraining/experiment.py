@@ -22,7 +22,8 @@ from regard.faithfulness.settings import RetrainSettings
 from regard.nn.checkpoints import weights_of
 from regard.nn.classifier import Classifier, evaluating
 from regard.nn.runner import Runner
-from regard.retraining.examples import MapsOf, imputer_key
+from regard.retraining.examples import MapsOf
+from regard.retraining.fill_keys import imputer_key
 from regard.retraining.map_sources import MapSources
 from regard.retraining.plan import Cell, Plan
 from regard.retraining.subject import Subject
@@ -39,7 +40,7 @@ class Experiment:
         self._work, self.cells = work, plan.cells(sources.names)
         self._base = digest(self.data.fingerprint(), self.learner.fingerprint(), seed)
         self._model_key = digest(self._base, self._trained and self._trained.fingerprint())
-        self._imputer_keys = {name: imputer_key(imputer, self.data.stock) for name, imputer in plan.imputers.items()}
+        self._imputer_keys = {name: imputer_key(each, self.data.stock.example) for name, each in plan.imputers.items()}
         sources.place(work, self.stand_in, self._model_key)
         routes = {strategy.retraining for strategy in plan.strategies}
         self.model_is_given = self._trained is not None

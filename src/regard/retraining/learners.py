@@ -17,11 +17,10 @@ from regard.nn.classifier import Classifier, evaluating
 from regard.nn.probe import ProbeTask, fit_probe
 from regard.nn.runner import Runner
 from regard.nn.small import FROM_SCRATCH
-from regard.nn.training import Schedule, class_metrics, fit, in_batches, seeded
+from regard.nn.training import NEW_LAYER_BOOST, Schedule, class_metrics, fit, in_batches, seeded
 from regard.retraining.examples import RANDOM_DRAWS, Examples, Stock
 
 _SCRATCH_BATCH, _SCRATCH_STEPS, _SCRATCH_EPOCHS = 64, 400, (8, 30)
-_NEW_HEAD_BOOST = 10
 _TUNING_RATE = 0.5  # of the rate for a new network
 
 
@@ -111,7 +110,7 @@ class Learner:
         if self.frozen:
             self._probe(network, examples, stock, seed, progress)
             return network.eval()
-        rates = {module.head: self.schedule.lr * _NEW_HEAD_BOOST} if self.pretrained and start is None else None
+        rates = {module.head: self.schedule.lr * NEW_LAYER_BOOST} if self.pretrained and start is None else None
         task = _Classification(examples.held(stock.step), min(stock.step, 4 * self.schedule.batch_size))
         fit(network.requires_grad_(), task, self.schedule, seed=seed, rates=rates, progress=progress)
         return network

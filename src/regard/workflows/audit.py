@@ -1,23 +1,29 @@
 """`audit`: explain a model by several methods, score them by ROAD, and write the report."""
 
 import os
-import time
+from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 from regard.attribution.methods import MethodSettings
 from regard.data.files import write_text
-from regard.data.journal import JOURNAL_FILE, START_OVER, Journal, sole_writer
+from regard.data.images import Sample
+from regard.data.journal import JOURNAL_FILE, Journal
 from regard.data.layouts import open_images
 from regard.data.results import REPORT_FILE, RESULT_FILE, Progress, ResultFolder, plain, read_result
-from regard.errors import RegardError, UnreadableImageError, check_count, some_of
+from regard.data.staging import staged
+from regard.errors import RegardError, check_count
 from regard.faithfulness.imputers import Imputer
 from regard.faithfulness.settings import RoadSettings, checked_fractions
 from regard.nn.classifier import evaluating
 from regard.nn.loading import resolve_model
+from regard.nn.team import together
 from regard.report.audit import audit_page
 from regard.workflows.audit_gallery import Gallery
 from regard.workflows.audit_job import AuditJob, AuditPlan
-from regard.workflows.audit_result import AUDIT_FILES, Audit, AuditRecords
+from regard.workflows.audit_result import AUDIT_FILES, Audit, AuditRecords, load_audit
+from regard.workflows.image_work import ImageWork, Record
+from regard.workflows.work_folder import WorkFolder, working_in
 
 
 def audit(
@@ -52,7 +58,8 @@ def audit(
     """Find out which explanation of a model is true, and write report.html and the tables to the folder `out`.
 
     Images are visited in a seeded random order. A limit or Ctrl-C leaves a valid result on those finished, and
-    running again continues. Options shared with `explain` and `road` mean the same here.
+    running again continues. Under a launcher the processes share the images. Options shared with `explain` and `road`
+    mean the same here.
 
     Args:
         maps: ready-made maps by name, scored beside the methods.
@@ -77,79 +84,40 @@ def audit(
     folder.spare(images, AUDIT_FILES)
     folder.claim(overwrite=overwrite or resuming, names=AUDIT_FILES)
     model = resolve_model(model)
-    with sole_writer(folder.path), evaluating(model):
-        run = _Run(AuditJob(model, images, plan), folder)
-        if resuming:
-            run.resume()
-        stopped_by = run.advance(limit, time_limit, progress or (lambda done, total: None))
-        earlier = read_result(folder.path) if (folder.path / RESULT_FILE).exists() else {}
-        unchanged = (earlier.get("images"), earlier.get("gallery")) == (run.counts(), gallery)
-        result = Audit(folder.path, earlier, run.records) if unchanged else run.write(stopped_by, gallery)
+    with together() as team, working_in(folder, overwrite, team) as work, evaluating(model):
+        run = _Run(AuditJob(model, images, plan), folder, work, resuming)
+        stopped_by = run.images.advance(run.score, progress, limit, time_limit)
+        written = run.write(stopped_by, gallery) if team.leads else None
+        team.meet()
+        result = written or load_audit(folder.path)
     result.interrupted = stopped_by == "Ctrl-C"
     return result
 
 
 class _Run:
-    def __init__(self, job: AuditJob, folder: ResultFolder) -> None:
-        self._job, self._folder = job, folder
-        self._journal, self._gallery = Journal(folder.path), Gallery(job)
-        self._fingerprint = job.fingerprint()
-        self._skipped: dict[str, str] = {}
-        self.records = AuditRecords()
+    def __init__(self, job: AuditJob, folder: ResultFolder, work: WorkFolder, resuming: bool) -> None:
+        self._job, self._folder, self._resuming = job, folder, resuming
+        self._gallery, self._fingerprint = Gallery(job), job.fingerprint()
+        work.begin(self._fingerprint)
+        self.images = ImageWork(job, work, job.wanted.tolist())
+        self.images.resume(self._earlier)
 
-    def resume(self) -> None:
-        """Take over earlier records, if each image and its maps are still what they were."""
-        job = self._job
-        positions = {image: position for position, image in enumerate(job.images.ids)}
-        for record in self._journal.records(self._fingerprint):
-            image = record["road"]["image"]
-            try:
-                sample = job.images.load(positions[image], job.model.spec)
-                same = record["inputs"] == job.inputs_digest(sample)
-            except (KeyError, UnreadableImageError):
-                same = False
-            if not same:
-                raise RegardError(
-                    f"{self._folder.path} holds scores for image {image!r}, which is now missing, or differs in its "
-                    f"pixels, label or maps, as it does under random augmentation. {START_OVER}"
-                )
-            if changed := job.changed_code(sample, record.get("probes", {})):
-                raise RegardError(f"{some_of(changed)} gives other results than in the earlier run. {START_OVER}")
-            self.records.extend([record])
+    def _earlier(self) -> Iterator[Record]:
+        return Journal(self._folder.path).records(self._fingerprint) if self._resuming else iter(())
 
-    def advance(self, limit: int | None, time_limit: float | None, progress: Progress) -> str | None:
-        """Score the remaining images. Returns what stopped it early, if anything did."""
-        job, scores = self._job, self.records.scores
-        finished = {record.image for record in scores}
-        order = [at for at in job.wanted.tolist() if job.images.ids[at] not in finished]
-        deadline = time.monotonic() + (time_limit or float("inf"))
+    def score(self, samples: list[Sample]) -> list[Record]:
+        records, explained = self._job.run(samples)
+        self._gallery.consider(records, explained)
+        return records
 
-        def wanted() -> int:
-            return min(limit or len(job.wanted), len(job.wanted) - len(self._skipped))
-
-        batches = job.images.batches(
-            job.model.spec, lambda shape: min(job.step_size(shape), wanted() - len(scores)), self._skipped, order
-        )
-        try:
-            progress(len(scores), max(wanted(), len(scores)))
-            while len(scores) < wanted() and (batch := next(batches, None)):
-                records, explained = job.run(batch, len(scores))
-                if not scores:  # only now is an earlier result given up: every input has proved usable
-                    self._folder.clear()
-                    self._journal.start(self._fingerprint)
-                self._journal.append(records)
-                self.records.extend(records)
-                self._gallery.consider(records, explained)
-                progress(len(scores), wanted())
-                if time.monotonic() > deadline:
-                    return "the time limit"
-        except KeyboardInterrupt:
-            if not scores:
-                raise
-            return "Ctrl-C"
-        if not scores:
-            raise RegardError(f"None of the images can be read. {next(iter(self._skipped.values()))}")
-        return "the limit"
+    def _collected(self, records: AuditRecords) -> Iterator[Record]:
+        """Each image once: a kill may leave steps behind that the journal holds already."""
+        unseen = set(self.images.finished)
+        for record in chain(self._earlier(), self.images.records()):
+            if record["image"] in unseen:
+                unseen.remove(record["image"])
+                records.extend([record])
+                yield record
 
     def counts(self) -> dict[str, Any]:
         images = self._job.images
@@ -158,14 +126,26 @@ class _Run:
             "total": len(self._job.wanted),
             "without_gaze": self._job.without_gaze,
             "outside_study": len(images) - len(self._job.wanted) - self._job.without_gaze,
-            "finished": len(self.records.scores),
-            "skipped": len(self._skipped),
+            "finished": len(self.images.finished),
+            "skipped": len(self.images.skipped),
         }
 
-    def write(self, stopped_by: str | None, gallery: bool) -> Audit:
-        job, folder, counts = self._job, self._folder, self.counts()
+    def write(self, stopped_by: str, gallery: bool) -> Audit | None:
+        """Returns None where the folder holds this very result."""
+        folder, records = self._folder, AuditRecords()
+        earlier = read_result(folder.path) if self._resuming and (folder.path / RESULT_FILE).exists() else {}
+        if (earlier.get("images"), earlier.get("gallery")) == (self.counts(), gallery):
+            return None
+        with staged(folder) as draft:
+            Journal(draft.file(JOURNAL_FILE).parent).write(self._fingerprint, self._collected(records))
+            result = Audit(folder.path, plain(self._info(stopped_by, gallery)), records)
+            _write(draft, result, audit_page(result, *(self._gallery.all_examples(result) if gallery else ())))
+        return result
+
+    def _info(self, stopped_by: str, gallery: bool) -> dict[str, Any]:
+        job, counts = self._job, self.counts()
         complete = counts["finished"] + counts["skipped"] == counts["total"]
-        info = {
+        return {
             "status": "complete" if complete else "partial",
             "stopped_by": None if complete else stopped_by,
             "images": counts,
@@ -176,23 +156,21 @@ class _Run:
             "gaze": job.gaze and job.gaze.reference.settings(),
             "reader": job.reader and job.reader.fitted.rates(),
             "gallery": gallery,
-            "skipped": self._skipped,
+            "skipped": self.images.skipped,
             "unsuited": job.explainer.unsuited,
             "classes": job.runner.class_names,
         }
-        result = Audit(folder.path, plain(info), self.records)
-        page = audit_page(result, *(self._gallery.all_examples(result) if gallery else ()))
-        (folder.path / RESULT_FILE).unlink(missing_ok=True)  # it would vouch for a mix of old and new tables
-        tables = result.tables()
-        for name, table in tables.items():
-            folder.write_table(f"{name}.csv", table)
-        write_text(folder.file(REPORT_FILE), page)
-        folder.file(JOURNAL_FILE)
-        headline = {name: tables[name] for name in ("summary", "comparisons", "sanity")}
-        found = {"verdict": result.verdict, "notes": result.notes, **headline, "consistency": result.road.consistency}
-        if result.gaze:
-            found |= {"gaze_verdict": result.gaze.sentences, "gaze_summary": result.gaze.summary.reset_index()}
-        if result.reader:
-            found |= {"reader_verdict": result.reader.findings, "reader_summary": tables["reader_summary"]}
-        result.info = folder.finish(**{"status": info["status"], **found, **info})
-        return result
+
+
+def _write(folder: ResultFolder, result: Audit, page: str) -> None:
+    tables = result.tables()
+    for name, table in tables.items():
+        folder.write_table(f"{name}.csv", table)
+    write_text(folder.file(REPORT_FILE), page)
+    headline = {name: tables[name] for name in ("summary", "comparisons", "sanity")}
+    found = {"verdict": result.verdict, "notes": result.notes, **headline, "consistency": result.road.consistency}
+    if result.gaze:
+        found |= {"gaze_verdict": result.gaze.sentences, "gaze_summary": result.gaze.summary.reset_index()}
+    if result.reader:
+        found |= {"reader_verdict": result.reader.findings, "reader_summary": tables["reader_summary"]}
+    result.info = folder.finish(**{"status": result.info["status"], **found, **result.info})

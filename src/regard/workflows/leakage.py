@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from regard.data.files import replacing, write_text
+from regard.data.arrays import StoredArray
+from regard.data.files import save_arrays, write_text
 from regard.data.framing import Shape
 from regard.data.labels import class_indices
 from regard.data.layouts import open_images
@@ -18,6 +19,7 @@ from regard.data.maps import CHANNEL_RULES
 from regard.data.results import REPORT_FILE, ResultFolder, StageProgress, plain
 from regard.data.seeds import digest
 from regard.data.shared_work import Job, share
+from regard.data.staging import staged
 from regard.errors import RegardError, check_choice, check_count
 from regard.faithfulness.imputers import Imputer
 from regard.faithfulness.settings import checked_fractions
@@ -27,7 +29,8 @@ from regard.nn.small import FROM_SCRATCH
 from regard.nn.training import Schedule
 from regard.report.retrain import leakage_page
 from regard.retraining.detector import DETECTORS, STEPS, detection_errors, tested_rows
-from regard.retraining.examples import LabelledStock, Stock, imputer_key, own_spec, unlabelled_split
+from regard.retraining.examples import LabelledStock, Stock, own_spec, unlabelled_split
+from regard.retraining.fill_keys import imputer_key
 from regard.retraining.leakage_result import Leakage, load_leakage
 from regard.retraining.learners import scratch_learner
 from regard.retraining.mask_leakage import leakage_table, mask_examples, outcomes_of
@@ -118,7 +121,7 @@ def leakage(
     base = digest(stock.contents, *split, options)
     detecting: Work = {
         (name, p): (
-            digest(base, imputer_key(each, stock), p),
+            digest(base, imputer_key(each, stock.example), p),
             partial(detection_errors, stock, split, each, p, device=place, **options),
         )
         for name, each in imputers.items()
@@ -152,7 +155,7 @@ def leakage(
         "skipped": stock.skipped,
         "fingerprint": fingerprint,
     }
-    with shared.writing():
+    with shared.writing:
         if not shared.holds(fingerprint):
             _write(folder, Leakage(folder.path, plain(info)))
     return load_leakage(folder.path)
@@ -161,21 +164,18 @@ def leakage(
 def _finished(work: Work, folder: Path, progress: Callable[[int, int], None]) -> dict[Any, np.ndarray]:
     def run(file: Path, compute: Callable[[], np.ndarray]) -> None:
         progress(sum(job.done for job in jobs), len(jobs))
-        values = compute()
-        with replacing(file) as draft:
-            np.save(draft, values)
+        save_arrays(file, {"outcomes": compute()})
 
-    files = {test: folder / f"test-{key}.npy" for test, (key, _) in work.items()}
+    files = {test: folder / f"test-{key}.npz" for test, (key, _) in work.items()}
     jobs = [Job([files[test]], partial(run, files[test], compute)) for test, (_, compute) in work.items()]
     share(jobs, folder / "locks")
-    return {test: np.load(file, allow_pickle=False) for test, file in files.items()}
+    return {test: StoredArray(file, "outcomes")[...] for test, file in files.items()}
 
 
 def _write(folder: ResultFolder, result: Leakage) -> None:
-    page = leakage_page(result)
-    folder.clear()
-    for name, table in (("leakage.csv", result.masks), ("detection.csv", result.detection)):
-        if len(table):
-            folder.write_table(name, table)
-    write_text(folder.file(REPORT_FILE), page)
-    folder.finish(status="complete", verdict=result.verdict, notes=result.notes, **result.info)
+    with staged(folder) as draft:
+        for name, table in (("leakage.csv", result.masks), ("detection.csv", result.detection)):
+            if len(table):
+                draft.write_table(name, table)
+        write_text(draft.file(REPORT_FILE), leakage_page(result))
+        draft.finish(status="complete", verdict=result.verdict, notes=result.notes, **result.info)

@@ -7,13 +7,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from regard.attribution.methods import MethodSettings
-from regard.data.files import replacing, write_text
+from regard.data.files import replacing, save_arrays, write_text
 from regard.data.framing import Shape
+from regard.data.launch import rank
 from regard.data.layouts import open_images
 from regard.data.results import REPORT_FILE, ResultFolder, StageProgress, plain
+from regard.data.staging import staged
 from regard.faithfulness.supplied import name_maps
 from regard.nn.runner import default_target
 from regard.nn.training import Schedule
@@ -30,7 +30,8 @@ from regard.workflows.with_gaze import with_gaze
 
 
 def _tell(cost: Cost) -> None:
-    print(cost, file=sys.stderr)
+    if not rank():
+        print(cost, file=sys.stderr)
 
 
 def retrain(
@@ -103,7 +104,7 @@ def retrain(
     if not shared.holds(fingerprint):
         announce(estimate_cost(experiment))
         experiment.run()
-        with shared.writing():
+        with shared.writing:
             if not shared.holds(fingerprint):
                 return _write(folder, experiment)
     return load_retraining(folder.path)
@@ -112,17 +113,16 @@ def retrain(
 def _write(folder: ResultFolder, experiment: Experiment) -> Retraining:
     info, arrays = gathered(experiment)
     result = Retraining(folder.path, plain(info), arrays)
-    page, tables = retrain_page(result), result.tables()
-    folder.clear()
-    for name, table in tables.items():
-        folder.write_table(f"{name}.csv", table)
-    with replacing(folder.file(SCORES_FILE)) as draft:
-        np.savez_compressed(draft, **arrays)
-    for name, file in experiment.sources.files.items():
-        # Not among the result's files, which overwriting removes: the next run may well take these as its input.
-        with replacing(folder.path / info["maps"][name]) as draft:
-            shutil.copyfile(file, draft)
-    write_text(folder.file(REPORT_FILE), page)
-    headline = {name: tables[name] for name in ("summary", "consistency", "costs")}
-    result.info = folder.finish(status="complete", verdict=result.verdict, notes=result.notes, **headline, **info)
+    tables = result.tables()
+    with staged(folder) as draft:
+        for name, table in tables.items():
+            draft.write_table(f"{name}.csv", table)
+        save_arrays(draft.file(SCORES_FILE), arrays, compressed=True)
+        for name, file in experiment.sources.files.items():
+            # Not among the result's files, which overwriting removes: the next run may well take these as its input.
+            with replacing(draft.path / info["maps"][name]) as copy:
+                shutil.copyfile(file, copy)
+        write_text(draft.file(REPORT_FILE), retrain_page(result))
+        headline = {name: tables[name] for name in ("summary", "consistency", "costs")}
+        result.info = draft.finish(status="complete", verdict=result.verdict, notes=result.notes, **headline, **info)
     return result

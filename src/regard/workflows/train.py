@@ -10,12 +10,14 @@ import numpy as np
 import pandas as pd
 
 from regard.data.boxes import box_maps
+from regard.data.contents import content_digest
 from regard.data.files import write_text
 from regard.data.images import ImageSet
 from regard.data.layouts import open_images
 from regard.data.map_files import as_maps
 from regard.data.maps import Maps
 from regard.data.results import ResultFolder, StageProgress
+from regard.data.staging import staged
 from regard.errors import RegardError, check_choice, check_count
 from regard.gaze import GazeMaps, open_gaze
 from regard.guidance.guide_maps import GuideMaps, center_maps
@@ -26,7 +28,9 @@ from regard.guidance.runs import EXPLAINED_SOURCES, Run, Runs
 from regard.guidance.workbench import Workbench
 from regard.nn.checkpoints import weights_of
 from regard.nn.devices import pick_device
+from regard.nn.parallel import connected
 from regard.nn.saved import MODEL_FILE, save_weights
+from regard.nn.team import SOLO, together
 from regard.report.training import training_page
 from regard.workflows.work_folder import working_in
 
@@ -59,7 +63,8 @@ def train(
 ) -> Training:
     """Train a classifier on a timm backbone, and write it to `out`, which `load_model` then opens.
 
-    A job that was killed continues when it is run again.
+    A job that was killed continues when it is run again. Under a launcher the processes share each batch, or with
+    `freeze` the computing of features.
 
     Args:
         freeze: train only the new layers, on cached features.
@@ -81,8 +86,13 @@ def train(
     if gaze is not None:
         gaze = open_gaze(gaze, images, sigma_px=sigma_px, weight=recipe.gaze_weight)
     given = _given_maps(variants, images, gaze, maps or {}, boxes or _cub_boxes(data))
-    with working_in(folder, overwrite) as work:
-        bench = Workbench(images, recipe, recipe.architecture(variants[0]), work.path, pick_device(device), progress)
+    place = pick_device(device)
+    with (
+        together() as team,
+        working_in(folder, overwrite, team) as work,
+        connected(SOLO if recipe.freeze else team, place),
+    ):
+        bench = Workbench(images, recipe, recipe.architecture(variants[0]), work.path, place, progress, team)
         sources = {name: GuideMaps(each, images, bench.any_photos) for name, each in given.items()}
         numbers = range(seed, seed + seeds)
         splits = {each: bench.splits(each) for each in numbers}
@@ -121,7 +131,8 @@ def train(
             "skipped": bench.any_photos.skipped,
         }
         parts = [(images.ids[row], name) for name, rows in runs.split(saved)._asdict().items() for row in rows]
-        _write(folder, result, weights_of(network), pd.DataFrame(parts, columns=["image", "split"]))
+        used = pd.DataFrame(parts, columns=["image", "split"])
+        result.info = team.lead(lambda: _write(folder, result, weights_of(network), used))
     return result
 
 
@@ -180,6 +191,7 @@ def _predictions(bench: Workbench, runs: Runs, run: Run) -> pd.DataFrame:
         "predicted": names[probabilities.argmax(axis=1)],
         "confidence": probabilities.max(axis=1),
         "correct": probabilities.argmax(axis=1) == labels,
+        "content": [content_digest(bench.images, row) for row in rows],
     }
     if with_maps:
         table["correct_without_maps"] = runs.test(run, False).argmax(axis=1) == labels
@@ -188,17 +200,12 @@ def _predictions(bench: Workbench, runs: Runs, run: Run) -> pd.DataFrame:
     return _about(run, pd.DataFrame(table))
 
 
-def _write(folder: ResultFolder, result: Training, weights: dict[str, Any], splits: pd.DataFrame) -> None:
-    page = training_page(result)
-    folder.clear()
-    save_weights(weights, folder.file(MODEL_FILE))
-    tables = {"summary": result.summary.reset_index(), "comparisons": result.comparisons}
-    for name, table in {
-        **tables,
-        "history": result.history,
-        "predictions": result.predictions,
-        "splits": splits,
-    }.items():
-        folder.write_table(f"{name}.csv", table)
-    write_text(folder.file(result.report.name), page)
-    result.info = folder.finish(**result.info, findings=result.findings, notes=result.notes, **tables)
+def _write(folder: ResultFolder, result: Training, weights: dict[str, Any], splits: pd.DataFrame) -> dict[str, Any]:
+    headline = {"summary": result.summary.reset_index(), "comparisons": result.comparisons}
+    tables = {**headline, "history": result.history, "predictions": result.predictions, "splits": splits}
+    with staged(folder) as draft:
+        save_weights(weights, draft.file(MODEL_FILE))
+        for name, table in tables.items():
+            draft.write_table(f"{name}.csv", table)
+        write_text(draft.file(result.report.name), training_page(result))
+        return draft.finish(**result.info, findings=result.findings, notes=result.notes, **headline)
