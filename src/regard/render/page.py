@@ -47,12 +47,20 @@ def data_uri(image: Figure | Image.Image) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(buffer.getvalue()).decode()}"
 
 
+def minus(figures: str) -> str:
+    return figures.replace("-", "\N{MINUS SIGN}")
+
+
 def number(value: Any, digits: int = 2) -> str:
-    return "\N{EN DASH}" if pd.isna(value) else f"{value:z.{digits}f}".replace("-", "\N{MINUS SIGN}")
+    return "\N{EN DASH}" if pd.isna(value) else minus(f"{value:z.{digits}f}")
 
 
-def percent(value: Any) -> str:
-    return number(value) if pd.isna(value) else f"{value:.0%}"
+def percent(value: Any, digits: int = 0) -> str:
+    return number(value) if pd.isna(value) else f"{value:.{digits}%}"
+
+
+def p_value(p: float) -> str:
+    return "< 0.001" if p < 0.001 else number(p, 3)
 
 
 def render_page(package: str, template: str, **context: Any) -> str:
@@ -61,7 +69,7 @@ def render_page(package: str, template: str, **context: Any) -> str:
     environment = Environment(
         loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters.update(data_uri=data_uri, number=number, percent=percent)
+    environment.filters.update(data_uri=data_uri, minus=minus, number=number, percent=percent, p_value=p_value)
     return environment.get_template(template).render(context)
 
 

@@ -58,9 +58,18 @@ def audit_page(
         has_ensembles=any(name.rpartition("-")[2] in _ENSEMBLES for name in road.methods),
         examples=examples,
         gaze_examples=gaze_examples,
+        gaze_findings=audit.gaze and gaze_findings(audit.gaze),
         **(_gaze_parts(audit.gaze, road.methods) if audit.gaze and len(audit.gaze.summary) else {}),
         **(prediction_parts(audit.reader, reader_examples) if audit.reader else {}),
     )
+
+
+def gaze_findings(gaze: Any) -> list[str]:
+    if not len(gaze.against_floor):
+        return gaze.sentences
+    if winners := list(gaze.against_floor.query("metric == 'cc' and closer == True")["method"]):
+        return [f"Closer to people than the mean map: {', '.join(winners)}.", *gaze.sentences]
+    return ["No method is shown to be closer to people than the mean map.", *gaze.sentences]
 
 
 def _gaze_parts(gaze: Any, methods: Sequence[str]) -> dict[str, Any]:
@@ -71,7 +80,6 @@ def _gaze_parts(gaze: Any, methods: Sequence[str]) -> dict[str, Any]:
     label = "Correlation with people's gaze (CC), with its 95% interval"
     floor = summary.loc[references[0], "cc"] if references else None
     return {
-        "gaze_winners": list(gaze.against_floor.query("metric == 'cc' and closer == True")["method"]),
         "gaze_plot": interval_plot(closest_first, "cc", label, muted=references, line=floor),
         "gaze_metrics": {metric: title for metric, title in METRICS.items() if summary[metric].notna().any()},
     }

@@ -6,7 +6,7 @@ import pandas as pd
 
 from regard.render.page import render_page
 from regard.study.analysis import figures
-from regard.study.analysis.prose import decimals, decimals_for, p_text
+from regard.study.analysis.prose import decimals, decimals_for
 
 
 def _flow(enrolled: pd.DataFrame) -> pd.DataFrame:
@@ -26,7 +26,6 @@ def analysis_page(analysis: Any) -> str:
         main=data.main,
         decimals=decimals,
         decimals_for=decimals_for,
-        p_text=p_text,
         families=dict(list(explored.groupby("family"))) if len(explored) else {},
         flow=None if data.enrolled is None else _flow(data.enrolled),
         conditions_plot=figures.conditions_plot(analysis),

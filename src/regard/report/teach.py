@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator, PercentFormatter
 
-from regard.render.page import Example, Tile, render_page
+from regard.render.page import Example, Tile, percent, render_page
 from regard.render.plots import MUTED, figure, line_styles
 
 LEARNERS = {
@@ -66,7 +66,15 @@ def curves_figure(curves: pd.DataFrame, info: Mapping[str, Any]) -> Figure:
 
 
 def concepts_page(info: Mapping[str, Any], counts: pd.DataFrame, gallery: Sequence[Example]) -> str:
-    return render_page("regard.report", "teach_concepts.html", info=info, counts=counts, gallery=gallery)
+    mean, low, high = (percent(info["fidelity"][key]) for key in ("mean", "low", "high"))
+    findings = [
+        f"{info['concepts']} concepts give the model's label on {mean} of the test images.",
+        f"The 95% interval is {low} to {high}. Lessons are chosen by these concepts, so they can only teach that much "
+        "of the model.",
+    ]
+    return render_page(
+        "regard.report", "teach_concepts.html", info=info, findings=findings, counts=counts, gallery=gallery
+    )
 
 
 def simulation_page(simulation: Any, gallery: Sequence[Example], batch: int) -> str:
