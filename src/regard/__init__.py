@@ -12,6 +12,9 @@ if TYPE_CHECKING:
     from regard.data.layouts import open_images as open_images
     from regard.data.map_files import load_maps as load_maps
     from regard.data.maps import Maps as Maps
+    from regard.driving.attend.detector import Detector as Detector
+    from regard.driving.attend.model import load_attention as load_attention
+    from regard.driving.maneuver.result import Anticipation as Anticipation
     from regard.errors import RegardError as RegardError
     from regard.faithfulness.gain import Gain as Gain
     from regard.faithfulness.gain import load_gain as load_gain
@@ -32,14 +35,23 @@ if TYPE_CHECKING:
     from regard.study.analysis.result import StudyAnalysis as StudyAnalysis
     from regard.teaching.teacher import Teacher as Teacher
     from regard.teaching.teacher import load_teacher as load_teacher
+    from regard.workflows.attend import evaluate_attention as evaluate_attention
+    from regard.workflows.attend import fit_attention as fit_attention
+    from regard.workflows.attend_run import run_attention as run_attention
     from regard.workflows.audit import audit as audit
     from regard.workflows.audit_result import Audit as Audit
     from regard.workflows.audit_result import load_audit as load_audit
+    from regard.workflows.compare import compare as compare
+    from regard.workflows.compare_result import Comparison as Comparison
+    from regard.workflows.drives import write_drives as write_drives
     from regard.workflows.explain import save_explanations as save_explanations
     from regard.workflows.gain import fit_gain as fit_gain
     from regard.workflows.gaze_model import fit_gaze as fit_gaze
     from regard.workflows.gaze_model import predict_gaze as predict_gaze
     from regard.workflows.leakage import leakage as leakage
+    from regard.workflows.maneuver_run import follow_maneuvers as follow_maneuvers
+    from regard.workflows.maneuvers import evaluate_maneuvers as evaluate_maneuvers
+    from regard.workflows.maneuvers import fit_maneuvers as fit_maneuvers
     from regard.workflows.predict import predict as predict
     from regard.workflows.reader import fit_reader as fit_reader
     from regard.workflows.reader import predict_reader as predict_reader
@@ -62,8 +74,11 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that `import regard` and `regard --help` do not wait for torch.
 _HOMES = {
+    "Anticipation": "driving.maneuver.result",
     "Audit": "workflows.audit_result",
     "Classifier": "nn.classifier",
+    "Comparison": "workflows.compare_result",
+    "Detector": "driving.attend.detector",
     "Gain": "faithfulness.gain",
     "GazeCrops": "guidance.gat",
     "ImageSet": "data.images",
@@ -83,16 +98,23 @@ _HOMES = {
     "analyze_study": "workflows.study_analysis",
     "audit": "workflows.audit",
     "check_study": "workflows.study_check",
+    "compare": "workflows.compare",
+    "evaluate_attention": "workflows.attend",
+    "evaluate_maneuvers": "workflows.maneuvers",
     "explain": "attribution.explain",
     "export_study": "workflows.study_export",
     "find_concepts": "workflows.teach_concepts",
+    "fit_attention": "workflows.attend",
     "fit_gain": "workflows.gain",
     "fit_gaze": "workflows.gaze_model",
+    "fit_maneuvers": "workflows.maneuvers",
     "fit_reader": "workflows.reader",
+    "follow_maneuvers": "workflows.maneuver_run",
     "gat_loss": "guidance.gat",
     "impute": "faithfulness.impute",
     "init_study": "workflows.study_init",
     "leakage": "workflows.leakage",
+    "load_attention": "driving.attend.model",
     "load_audit": "workflows.audit_result",
     "load_gain": "faithfulness.gain",
     "load_leakage": "retraining.leakage_result",
@@ -106,12 +128,14 @@ _HOMES = {
     "predict_reader": "workflows.reader",
     "retrain": "workflows.retrain",
     "road": "faithfulness.road",
+    "run_attention": "workflows.attend_run",
     "save_explanations": "workflows.explain",
     "serve_study": "workflows.study_serve",
     "simulate_study": "workflows.study_export",
     "simulate_teaching": "workflows.teach_simulate",
     "train": "workflows.train",
     "withdraw_participant": "workflows.study_serve",
+    "write_drives": "workflows.drives",
     "write_lessons": "workflows.teach_lesson",
     "write_questions": "workflows.teach_lesson",
     "write_shapes": "workflows.shapes",

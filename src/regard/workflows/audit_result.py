@@ -33,10 +33,12 @@ class AuditRecords:
     sanity: list[dict[str, float]] = field(default_factory=list)
     gaze: list[dict[str, Any]] = field(default_factory=list)
     reader: dict[str, dict[str, Any]] = field(default_factory=dict)
+    contents: list[str | None] = field(default_factory=list)
 
     def extend(self, records: Iterable[Mapping[str, Any]]) -> None:
         for record in records:
             self.scores.append(ImageScores.from_json(record["road"]))
+            self.contents.append(record.get("content"))
             self.sanity += [record["sanity"]] if "sanity" in record else []
             self.gaze += [record["gaze"]] if "gaze" in record else []
             self.reader |= {record["road"]["image"]: record["reader"]} if record.get("reader") else {}
@@ -50,6 +52,7 @@ class Audit:
 
     def __init__(self, folder: Path, info: Mapping[str, Any], records: AuditRecords) -> None:
         self.folder, self.info, self.report = folder, info, folder / REPORT_FILE
+        self.contents = records.contents  # a digest of each image, in the order of `road.images`
         self.interrupted = False  # whether Ctrl-C ended the call that returned this
         settings = {option.name: info["settings"][option.name] for option in fields(RoadSettings)}
         settings["fractions"] = tuple(settings["fractions"])
