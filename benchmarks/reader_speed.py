@@ -34,9 +34,9 @@ def plain_leave_one_out(table):
             optimize.minimize_scalar(error, bounds=(0, 100))
 
 
-def random_table(images):
+def random_table(images, seed=0):
     columns = ["prior", "similarity", "foil_similarity", "l1_similarity", "foil_l1_similarity"]
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(seed)
     table = pd.DataFrame(random.uniform(0.1, 0.9, (images, len(columns))), columns=columns)
     chance = special.expit(special.logit(table["prior"]) + 5 * (table["similarity"] - table["foil_similarity"]))
     return table.assign(response=random.binomial(50, chance) / 50)
@@ -58,7 +58,7 @@ def time_table(images, folder):
 
 def time_drawings(images, folder):
     study, fit = folder / f"study-{images}", folder / f"fit-{images}"
-    simulate_reader_study(study, images=images)
+    simulate_reader_study(study, count=images)
     files = list(study.glob("drawings/*/*.png"))
     for file in files:
         Image.open(file).resize((SIDE, SIDE), Image.Resampling.NEAREST).save(file, compress_level=1)

@@ -16,7 +16,7 @@ from toys import small_cnn as build
 def dark(images, targets): return -images
 def blank(images, removed): return 0 * images
 """
-BARE = ["--mean", "0.5", "--std", "0.2,0.2,0.2", "--size", "16", "--classes", "cat,dog,fox,owl"]
+BARE = ["--mean", "0.5", "--std", "0.2,0.2,0.2", "--size", "16", "--model-classes", "cat,dog,fox,owl"]
 
 
 @pytest.fixture
@@ -50,7 +50,7 @@ def test_explain_then_audit(regard_):
     [
         (["photos"], "--mean and --std"),
         (["nowhere", *BARE], "no file or folder 'nowhere'"),
-        (["photos", *BARE[:6]], "--classes"),
+        (["photos", *BARE[:6]], "--model-classes"),
         (["photos", *BARE, "--fractions", "half"], "numbers separated by commas"),
         (["photos", *BARE, "--time-limit", "soon"], "90s, 10m or 2h"),
         (["photos", *BARE, "--maps", "m=absent.npy"], "absent.npy"),

@@ -123,9 +123,9 @@ def test_signed_and_grainy_maps(study):
 def test_maps_of_a_models_input_need_its_crop(study):
     gaze = open_gaze(study)
     cropped = Maps([gaze[at][8:72, 28:92] for at in range(12)], ids=gaze.ids, geometry="input")
-    with pytest.raises(RegardError, match="--resize 256 --crop 224"):
+    with pytest.raises(RegardError, match="--resize 256 --size 224"):
         compare_with_gaze(study, {"m": cropped})
-    assert compare_with_gaze(study, {"m": cropped}, resize=80, crop=64).summary["cc"]["m"] == pytest.approx(1)
+    assert compare_with_gaze(study, {"m": cropped}, resize=80, size=64).summary["cc"]["m"] == pytest.approx(1)
 
 
 def test_real_osie_viewers_agree_more_than_the_mean_map(real_data):

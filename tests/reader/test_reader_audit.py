@@ -70,5 +70,5 @@ def test_another_model_is_read_where_its_label_was_on_offer(scene):
     assert run(scene, classifier=model(1)).reader.summary["fidelity"]["dark"] == pytest.approx(0.8, abs=1e-5)
     unasked = run(scene, "owl", model(2))
     assert unasked.reader is None and "not predicted on 6 of the images" in unasked.report.read_text()
-    with pytest.raises(regard.RegardError, match="--classes"):
+    with pytest.raises(regard.RegardError, match="--model-classes"):
         run(scene, "renamed", model(0, "abc"))

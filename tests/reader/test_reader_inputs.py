@@ -22,7 +22,7 @@ LEFT, RIGHT = np.array([[1.0, 0], [1, 0]]), np.array([[0.0, 1], [0, 1]])
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
     folder = tmp_path_factory.mktemp("reader")
-    simulate_reader_study(folder / "study", **DESIGN)
+    simulate_reader_study(folder / "study", count=8, per_condition=6, choices=3)
     return folder, fit_reader(folder / "study", folder / "fit")
 
 
@@ -121,10 +121,10 @@ def test_labels_and_drawings_that_match_nothing_are_named():
 
 def test_one_of_several_conditions_is_chosen():
     rows = pd.concat([answers(), answers().query("condition == 'map'").assign(condition="placebo", response="dog")])
-    with pytest.raises(RegardError, match="--condition"):
+    with pytest.raises(RegardError, match="--treatment"):
         by_hand(rows)
-    assert by_hand(rows, condition="Map").rate == pytest.approx(math.log(4))
-    with pytest.raises(RegardError, match="--control"):
+    assert by_hand(rows, treatment="Map").rate == pytest.approx(math.log(4))
+    with pytest.raises(RegardError, match="--baseline"):
         by_hand(answers().replace("control", "none"))
 
 
@@ -214,7 +214,7 @@ def test_the_commands_run_without_torch(tmp_path):
     script = """
 import sys
 from regard.cli import app
-for line in ("simulate --images 6 --people 4 -o s", "fit s -o f", "predict f --maps s/sharper.npz -o p"):
+for line in ("simulate --count 6 --per-condition 4 -o s", "fit s -o f", "predict f --maps s/sharper.npz -o p"):
     app(["reader", *line.split()], standalone_mode=False)
 assert "torch" not in sys.modules
 """

@@ -77,7 +77,7 @@ def test_the_registered_exclusions_and_test_apply(export, tmp_path):
 
 
 def test_the_registered_analysis_cannot_be_changed(export):
-    for options in ({"test": "t"}, {"outcome": "rt_ms"}, {"image": False}):
+    for options in ({"test": "t"}, {"outcome": "rt_ms"}, {"stimulus": False}):
         with pytest.raises(RegardError, match="as it was registered"):
             analyze_study(export, **options)
     with pytest.raises(RegardError, match="would replace"):

@@ -109,7 +109,7 @@ def test_questions_then_a_lesson(concept_folder, tmp_path):
     sheet = tmp_path / "first/labels.csv"
     assert "cube" not in sheet.read_text()
     pd.read_csv(sheet).assign(label="Red Cube").to_csv(sheet, index=False)
-    more = write_questions(concept_folder, tmp_path / "second", labels=sheet, count=4)
+    more = write_questions(concept_folder, tmp_path / "second", answers=sheet, count=4)
     assert more["image"].is_unique and (more["label"] == "").tolist() == [False] * 6 + [True] * 4
     printed = command("lesson", concept_folder, sheet, "-n", 3, "-o", tmp_path / "lesson")
     assert str(tmp_path / "lesson/lesson.html") in printed
@@ -141,7 +141,7 @@ def test_new_questions_never_erase_answers(concept_folder, tmp_path):
         with pytest.raises(RegardError, match="would erase"):
             write_questions(concept_folder, tmp_path, overwrite=True)
         assert sheet.read_text().count(typed) == 3
-    write_questions(concept_folder, tmp_path, labels=sheet, count=2, overwrite=True)
+    write_questions(concept_folder, tmp_path, answers=sheet, count=2, overwrite=True)
     assert pd.read_csv(sheet)["label"].fillna("").tolist() == ["red-cube"] * 3 + [""] * 2
 
 

@@ -1,11 +1,30 @@
 """The command line: parses arguments and prints. Commands import what they need only when they run."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 import regard
-from regard.cli import audit, explain, gaze, gaze_model, reader, retrain, study, teach, train
+from regard.cli import (
+    audit,
+    compare,
+    data,
+    demo,
+    drive,
+    drive_maneuver,
+    explain,
+    gain,
+    gaze,
+    gaze_model,
+    leakage,
+    predict,
+    reader,
+    retrain,
+    study,
+    teach,
+    train,
+)
 from regard.cli.terminal import fail
 from regard.data import launch
 from regard.errors import RegardError
@@ -13,22 +32,36 @@ from regard.errors import RegardError
 # Under a launcher, any other command runs once, in the first process.
 _SHARED_COMMANDS = ("audit", "explain", "train", "retrain", "leakage")
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-app.command()(audit.audit)
-app.command()(explain.explain)
-app.command()(audit.demo)
-app.command()(train.train)
-app.command()(train.predict)
-app.command()(retrain.retrain)
-app.command()(retrain.leakage)
-app.command()(retrain.gain)
 gaze.app.command()(gaze_model.fit)
 gaze.app.command()(gaze_model.predict)
-app.add_typer(gaze.app, name="gaze")
-app.add_typer(teach.app, name="teach")
-app.add_typer(reader.app, name="reader")
-app.add_typer(study.app, name="study")
-app.add_typer(train.data_app, name="data")
+data.app.command()(drive_maneuver.drives)
+
+# The help lists the commands under the question that they answer.
+_QUESTIONS: dict[str, dict[str, Any]] = {
+    "What can regard do?": {"demo": demo.demo, "data": data.app},
+    "Which explanation of my model is true?": {"audit": audit.audit, "explain": explain.explain},
+    "Is that benchmark sound on my data?": {"retrain": retrain.retrain, "leakage": leakage.leakage, "gain": gain.gain},
+    "Does the model look where people look?": {"gaze": gaze.app},
+    "Can people's attention make it better?": {"train": train.train, "predict": predict.predict},
+    "Did my change make a difference?": {"compare": compare.compare},
+    "Will people understand the model?": {"teach": teach.app, "reader": reader.app, "study": study.app},
+    "What is the driver attending to, and about to do?": {"drive": drive.app},
+}
+
+
+class _ByQuestion(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        """Typer would put the groups last."""
+        return [name for commands in _QUESTIONS.values() for name in commands]
+
+
+app = typer.Typer(cls=_ByQuestion, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for question, commands in _QUESTIONS.items():
+    for name, command in commands.items():
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name, rich_help_panel=question)
+        else:
+            app.command(name, rich_help_panel=question)(command)
 
 
 def _print_version(asked: bool) -> None:
@@ -42,7 +75,7 @@ def _root(
     context: typer.Context,
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
-    """Find out whether an image model's explanations are true, and whether it looks where people look."""
+    """Are a model's explanations true, does it look where people look, and will people understand it?"""
     if context.invoked_subcommand not in _SHARED_COMMANDS:
         if launch.rank():
             raise typer.Exit

@@ -1,4 +1,4 @@
-"""`regard audit` and `regard demo`."""
+"""`regard audit`."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -6,29 +6,26 @@ from typing import Annotated, Any
 import typer
 
 from regard.cli import model_options as m
+from regard.cli import removal_options as r
 from regard.cli.options import (
     Gaze,
     MapsGeometry,
     NamedMaps,
+    NoImages,
     Out,
     Overwrite,
     Seed,
     SigmaPx,
-    numbers,
     seconds,
+    shared,
 )
 from regard.cli.reader import print_prediction
 from regard.cli.terminal import INTERRUPTED, interval, print_table, progress_bar, say, say_findings
 
-Fractions = Annotated[str | None, m.in_panel("ROAD", "Shares of pixels to remove. By default 0.1,0.3,0.5,0.7,0.9.")]
-Imputer = Annotated[str, m.in_panel("ROAD", "linear, mean, zero, a number, a GAIN's folder, or file.py:function.")]
-Noise = Annotated[float, m.in_panel("ROAD", "The linear imputer's noise, as a share of the pixel range.")]
-NoControls = Annotated[bool, m.in_panel("ROAD", "Leave out the four maps that never saw the model.", "--no-controls")]
 TimeLimit = Annotated[str | None, typer.Option(help="Stop scoring after this long, as in 90s, 10m or 2h.")]
 Reader = Annotated[
     Path | None, typer.Option(help="The folder of regard reader fit. Predicts how people will read each method.")
 ]
-NoImages = Annotated[bool, typer.Option("--no-images", help="Keep example images out of the report.")]
 
 
 def audit(
@@ -50,7 +47,7 @@ def audit(
     std: m.Std = None,
     size: m.Size = None,
     resize: m.Resize = None,
-    classes: m.Classes = None,
+    model_classes: m.ModelClasses = None,
     split: m.Split = None,
     no_labels: m.NoLabels = False,
     device: m.Device = "auto",
@@ -62,19 +59,19 @@ def audit(
     layer: m.Layer = None,
     channels: m.Channels = "sum",
     preset: m.Preset = None,
-    fractions: Fractions = None,
-    imputer: Imputer = "linear",
-    noise: Noise = 0.01,
-    no_controls: NoControls = False,
+    fractions: r.Fractions = None,
+    imputer: Annotated[str, shared("--imputer", panel=r.PANEL)] = "linear",
+    noise: r.Noise = 0.01,
+    no_controls: r.NoControls = False,
 ) -> None:
     """Find out which explanation of a model is true. Stop at any time; running again continues."""
     import regard
 
-    shares, duration = None if fractions is None else numbers(fractions, "--fractions"), seconds(time_limit)
+    shares, duration = r.shares(fractions), seconds(time_limit)
     opened = m.open_set(images, split, model)
     saved = m.open_maps(maps, maps_geometry)
     people = m.open_people(gaze, opened, sigma_px)
-    classifier = m.open_model(model, mean, std, size, resize, classes, device)
+    classifier = m.open_model(model, mean, std, size, resize, model_classes, device)
     with progress_bar("Auditing") as progress:
         result = regard.audit(
             classifier,
@@ -104,21 +101,12 @@ def audit(
             overwrite=overwrite,
             progress=progress,
         )
-    _print_audit(result)
+    print_audit(result)
     if result.interrupted:
         raise typer.Exit(INTERRUPTED)
 
 
-def demo(out: Out = Path("regard-demo"), overwrite: Overwrite = False) -> None:
-    """Audit a pretrained ResNet-18 on ten sample photographs."""
-    from regard.workflows.demo import demo as run_demo
-
-    with progress_bar("Auditing") as progress:
-        result = run_demo(out, overwrite=overwrite, progress=progress)
-    _print_audit(result)
-
-
-def _print_audit(result: Any) -> None:
+def print_audit(result: Any) -> None:
     rows = [
         (
             row.Index,

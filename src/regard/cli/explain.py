@@ -22,7 +22,7 @@ def explain(
     std: m.Std = None,
     size: m.Size = None,
     resize: m.Resize = None,
-    classes: m.Classes = None,
+    model_classes: m.ModelClasses = None,
     split: m.Split = None,
     device: m.Device = "auto",
     batch_size: m.BatchSize = None,
@@ -38,7 +38,7 @@ def explain(
     import regard
 
     opened = m.open_set(images, split, model)
-    classifier = m.open_model(model, mean, std, size, resize, classes, device)
+    classifier = m.open_model(model, mean, std, size, resize, model_classes, device)
     with progress_bar("Explaining") as progress:
         info = regard.save_explanations(
             classifier,

@@ -6,14 +6,14 @@ from typing import Annotated
 import typer
 
 from regard.cli import model_options as m
-from regard.cli.options import Out, Overwrite, Seed, SigmaPx
+from regard.cli.options import Out, Overwrite, Seed, SigmaPx, shared, square
 from regard.cli.terminal import print_table, progress_bar, say, staged_progress
-from regard.cli.train import Backbone, NoPretrained, ViewSize
+from regard.cli.training_options import Backbone, NoPretrained, ViewSize
 
 
 def fit(
     images: m.Images,
-    gaze: Annotated[Path, typer.Option(help="People's gaze on the images, or on some of them.", show_default=False)],
+    gaze: Annotated[Path, shared("--gaze", "It need not cover every image.", show_default=False)],
     out: Out,
     model: Backbone = None,
     sigma_px: SigmaPx = None,
@@ -26,7 +26,7 @@ def fit(
     """Learn to predict where people look, with a small head on a frozen backbone."""
     import regard
 
-    opened = regard.open_images(images)
+    side, opened = square(size, "--size"), regard.open_images(images)
     people = m.open_people(gaze, opened, sigma_px)
     with staged_progress() as progress:
         info = regard.fit_gaze(
@@ -34,7 +34,7 @@ def fit(
             people,
             out,
             model=model,
-            size=size,
+            size=side,
             pretrained=not no_pretrained,
             device=device,
             seed=seed,

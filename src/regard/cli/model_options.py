@@ -6,13 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from regard.cli.options import named_paths, numbers, sides, words
+from regard.cli.options import in_panel, named_paths, numbers, shared, sides, words
 from regard.errors import RegardError
-
-
-def in_panel(panel: str, help: str, *names: str, **options: Any) -> Any:
-    return typer.Option(*names, help=help, rich_help_panel=panel, **options)
-
 
 _MODEL, _METHODS = "Model and images", "Explanations"
 
@@ -22,24 +17,25 @@ Model = Annotated[
 Images = Annotated[Path, typer.Argument(metavar="IMAGES", help="A folder, a CSV manifest or a .npz file.")]
 Mean = Annotated[str | None, in_panel(_MODEL, "A bare module's normalization, as in 0.485,0.456,0.406.")]
 Std = Annotated[str | None, in_panel(_MODEL, "Goes with --mean, as in 0.229,0.224,0.225.")]
-Size = Annotated[str | None, in_panel(_MODEL, "A bare module's input size: 224, or WIDTHxHEIGHT.")]
-Resize = Annotated[str | None, in_panel(_MODEL, "The shorter side before the center crop; WIDTHxHEIGHT stretches.")]
-Classes = Annotated[
-    str | None, in_panel(_MODEL, "Class names in output order: a,b,c, or a file with one on each line.")
+Size = Annotated[str | None, shared("--size", "For a bare module: 224, or WIDTHxHEIGHT.", _MODEL)]
+Resize = Annotated[str | None, shared("--resize", "WIDTHxHEIGHT stretches.", _MODEL)]
+ModelClasses = Annotated[
+    str | None, in_panel(_MODEL, "The model's class names in output order: a,b,c, or a file with one on each line.")
 ]
 Split = Annotated[str | None, in_panel(_MODEL, "Use only this split, such as test.")]
 NoLabels = Annotated[bool, in_panel(_MODEL, "Ignore the images' labels.", "--no-labels")]
 Device = Annotated[str, in_panel(_MODEL, "auto, cpu, cuda or mps.")]
-BatchSize = Annotated[int | None, in_panel(_MODEL, "The most images that the model sees at once.")]
+BatchSize = Annotated[int | None, shared("--batch-size", panel=_MODEL)]
 
 Methods = Annotated[
     list[str] | None,
-    typer.Option(
-        help="cam, gradcam, ixg, ig, gb, occlusion, each also with -sg, -sq or -var; NAME=file.py:function for your "
-        "own; or none. By default gradcam,ixg,ig,gb."
+    shared(
+        "--methods",
+        "cam, gradcam, ixg, ig, gb, occlusion, each also with -sg, -sq or -var; NAME=file.py:function for your own; or "
+        "none. By default gradcam,ixg,ig,gb.",
     ),
 ]
-Limit = Annotated[int | None, typer.Option(help="Stop at this many images, chosen at random.")]
+Limit = Annotated[int | None, shared("--limit")]
 Target = Annotated[str | None, in_panel(_METHODS, "The class to explain: predicted (the default), label, or an index.")]
 Steps = Annotated[int, in_panel(_METHODS, "Steps of integrated gradients.")]
 Samples = Annotated[int | None, in_panel(_METHODS, "Noisy passes of an ensemble. By default 15.")]
@@ -47,8 +43,8 @@ SampleNoise = Annotated[
     float | None, in_panel(_METHODS, "Their noise, in normalized units. By default 15% of the range.")
 ]
 Layer = Annotated[str | None, in_panel(_METHODS, "The layer for cam and gradcam. By default it is found.")]
-Channels = Annotated[str, in_panel(_METHODS, "sum adds channels with their sign; abs adds absolute values.")]
-Preset = Annotated[str | None, in_panel(_METHODS, "paper: the ROAD paper's settings, explaining the true label.")]
+Channels = Annotated[str, in_panel(_METHODS, "sum adds a map's channels with their sign; abs adds absolute values.")]
+Preset = Annotated[str | None, shared("--preset", "paper: the ROAD paper's, explaining the true label.", _METHODS)]
 
 
 def open_model(

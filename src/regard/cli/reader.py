@@ -5,8 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
-from regard.cli.options import MapsGeometry, NamedMaps, Out, Overwrite, Seed, named_paths
+from regard.cli.options import MapsGeometry, NamedMaps, Out, Overwrite, Seed, named_paths, shared
 from regard.cli.terminal import interval, print_table, progress_bar, say, say_findings
+from regard.errors import RegardError
 
 app = typer.Typer(no_args_is_help=True, help="Predict how people will read an explanation.")
 
@@ -28,27 +29,33 @@ def fit(
     out: Out,
     drawings: Annotated[Path | None, typer.Option(help="A table of people's drawings: image, class, file.")] = None,
     maps: Annotated[
-        Path | None, typer.Option(help="The maps that people saw: a .npz, a folder, or a table of one for each class.")
+        list[str] | None,
+        shared("--maps", "Those that people saw; a table may give one for each class.", metavar="PATH"),
     ] = None,
     maps_geometry: MapsGeometry = None,
-    control: Annotated[str, typer.Option(help="The condition that saw no explanation.")] = "control",
-    condition: Annotated[
-        str | None, typer.Option(help="The condition that saw the maps, if there are several.")
+    baseline: Annotated[str, shared("--baseline", "It saw no explanation.", metavar="VALUE")] = "control",
+    treatment: Annotated[
+        str | None, typer.Option(metavar="VALUE", help="The condition that saw the maps, if there are several.")
     ] = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Fit lambda to a study, and test the theory's seven hypotheses."""
     from regard.workflows.reader import REPORT_FILE, fit_reader
 
+    shown = list(named_paths(maps).values())
+    if len(shown) > 1:
+        raise RegardError(
+            "A fit takes the one set of --maps that people saw. Rank others with `regard reader predict`."
+        )
     with progress_bar("Comparing maps") as progress:
         result = fit_reader(
             trials,
             out,
             drawings=drawings,
-            maps=maps,
+            maps=shown[0] if shown else None,
             maps_geometry=maps_geometry,
-            control=control,
-            condition=condition,
+            baseline=baseline,
+            treatment=treatment,
             overwrite=overwrite,
             progress=progress,
         )
@@ -83,14 +90,16 @@ def predict(
 def simulate(
     out: Out,
     rate: Annotated[float, typer.Option("--lambda", help="The true lambda.")] = 5.0,
-    images: Annotated[int, typer.Option(help="How many images.")] = 90,
-    people: Annotated[int, typer.Option(help="How many people in each of the three groups.")] = 50,
-    classes: Annotated[int, typer.Option(help="How many classes each trial offers.")] = 2,
+    count: Annotated[int, shared("--count")] = 90,
+    per_condition: Annotated[int, typer.Option(help="How many people in each of the three conditions.")] = 50,
+    choices: Annotated[int, typer.Option(help="How many classes each trial offers.")] = 2,
     seed: Seed = 0,
     overwrite: Overwrite = False,
 ) -> None:
     """Write a study of simulated people who follow the theory, to try the other commands on."""
     from regard.workflows.reader import simulate_reader_study
 
-    simulate_reader_study(out, rate, images=images, people=people, classes=classes, seed=seed, overwrite=overwrite)
+    simulate_reader_study(
+        out, rate, count=count, per_condition=per_condition, choices=choices, seed=seed, overwrite=overwrite
+    )
     say(f"Wrote a simulated study to {out}. Next: regard reader fit {out} -o fit")

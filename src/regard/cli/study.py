@@ -7,14 +7,14 @@ from typing import Annotated, Any
 import typer
 
 from regard.cli import model_options as m
-from regard.cli.options import Out, Overwrite, Seed, words
+from regard.cli.options import Classes, Out, Overwrite, Seed, shared, words
 from regard.cli.study_analysis import analyze
 from regard.cli.terminal import fail, progress_bar, say, staged_progress
 
 app = typer.Typer(no_args_is_help=True, help="Design, run and analyze a user study of explanations.")
 
 Bundle = Annotated[Path, typer.Argument(metavar="BUNDLE", help="The folder that `regard study check` froze.")]
-Preview = Annotated[bool, typer.Option("--preview", help="Use the preview's answers, which are kept apart.")]
+Preview = Annotated[bool, typer.Option("--preview", help="Work on the preview, whose answers are kept apart.")]
 
 _STYLES = {"met": "green", "advice": "yellow", "waived": "yellow", "unmet": "bold red"}
 
@@ -36,8 +36,8 @@ def init(
         ),
     ] = "theory",
     method: Annotated[str, typer.Option(help="The explanation to show, as in `regard explain`.")] = "gradcam",
-    classes: Annotated[str | None, typer.Option(help="Use only these classes, by name or number: 5,6,7,8.")] = None,
-    count: Annotated[int, typer.Option(help="How many test images to choose, half of them the model's errors.")] = 60,
+    classes: Classes = None,
+    count: Annotated[int, shared("--count", "They are test images, half of them the model's errors.")] = 60,
     no_audit: Annotated[bool, typer.Option("--no-audit", help="Do not audit the explanation.")] = False,
     seed: Seed = 0,
     overwrite: Overwrite = False,
@@ -45,7 +45,7 @@ def init(
     std: m.Std = None,
     size: m.Size = None,
     resize: m.Resize = None,
-    model_classes: m.Classes = None,
+    model_classes: m.ModelClasses = None,
     split: m.Split = None,
     device: m.Device = "auto",
     batch_size: m.BatchSize = None,
@@ -70,7 +70,7 @@ def init(
 @app.command()
 def check(
     design: Annotated[Path, typer.Argument(metavar="DESIGN", help="A study.yaml, or its folder.")],
-    out: Annotated[Path | None, typer.Option("--out", "-o", help="Freeze the study into this folder.")] = None,
+    out: Annotated[Path | None, shared("--out", "The study is frozen into this folder.")] = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Apply the guidelines, write the pre-registration and freeze the study."""
@@ -95,7 +95,7 @@ def serve(
     bundle: Bundle,
     host: Annotated[str, typer.Option(help="The address to listen on. Put an HTTPS proxy in front.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(help="0 takes a free one.")] = 8000,
-    preview: Annotated[bool, typer.Option("--preview", help="Try the study; answers are kept apart.")] = False,
+    preview: Preview = False,
 ) -> None:
     """Serve a frozen study to participants."""
     from regard.workflows.study_serve import Serving, serve_study

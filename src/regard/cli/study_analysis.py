@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from regard.cli.options import Out, Overwrite, Seed, words
+from regard.cli.options import Out, Overwrite, Seed, shared, words
 from regard.cli.terminal import print_table, say, say_findings
 from regard.errors import RegardError
 
@@ -47,9 +47,9 @@ def analyze(
     participant: Annotated[str, _option("Who answered.")] = "participant",
     condition: Annotated[str, _option("What they were shown.")] = "condition",
     outcome: Annotated[str | None, _option("What to compare: numbers, or 0 and 1. A --scale's name will do.")] = None,
-    baseline: Annotated[str | None, _option("The condition to compare the others with.", metavar="VALUE")] = None,
-    image: Annotated[str | None, _option("The image. By default, a column such as image, stimulus or query.")] = None,
-    no_image: Annotated[bool, _option("Take no column as the image.", "--no-image", metavar="")] = False,
+    baseline: Annotated[str | None, shared("--baseline", panel="For a trial table", metavar="VALUE")] = None,
+    stimulus: Annotated[str | None, _option("The image shown. By default, a column such as image or query.")] = None,
+    no_stimulus: Annotated[bool, _option("Take no column as the image.", "--no-stimulus", metavar="")] = False,
     between: Annotated[bool, _option("Ids start again in each condition.", "--between", metavar="")] = False,
     test: Annotated[str | None, _option("auto, crossed, t, rank, mixed or clustered.", metavar="NAME")] = None,
     alpha: Annotated[float | None, _option("The level of the tests; 0.05 by default.", metavar="LEVEL")] = None,
@@ -76,8 +76,8 @@ def analyze(
     from regard.study.analysis.prose import decimals
     from regard.workflows.study_analysis import analyze_study
 
-    if image and no_image:
-        raise RegardError("Pass --image or --no-image, not both.")
+    if stimulus and no_stimulus:
+        raise RegardError("Pass --stimulus or --no-stimulus, not both.")
     analysis = analyze_study(
         source,
         out,
@@ -90,7 +90,7 @@ def analyze(
         participant=participant,
         condition=condition,
         outcome=outcome,
-        image=image or not no_image,
+        stimulus=stimulus or not no_stimulus,
         between=between,
         task=task,
         model_correct=model_correct,

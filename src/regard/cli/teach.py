@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from regard.cli import model_options as m
-from regard.cli.options import Out, Overwrite, Seed, words
+from regard.cli.options import Classes, Data, NoImages, Out, Overwrite, Seed, in_panel, shared, words
 from regard.cli.terminal import print_table, progress_bar, say, say_findings, staged_progress
 
 app = typer.Typer(no_args_is_help=True, help="Choose the examples that will teach a person the model.")
@@ -15,16 +15,14 @@ _STRATEGIES = "lookahead, most-wrong, hypercorrection, egl, egl-shift, density-w
 _PANEL = "Concepts"
 _PEOPLE_SHOWN = 20
 
-Data = Annotated[Path, typer.Argument(metavar="DATA", help="Labelled images: a folder, a manifest or a .npz file.")]
 Folder = Annotated[Path, typer.Argument(metavar="CONCEPTS", help="A folder from `regard teach concepts`.")]
-Classes = Annotated[str | None, typer.Option(help="The classes to teach, by name or number: 5,6,7,8. By default all.")]
-Count = Annotated[int | None, m.in_panel(_PANEL, "How many. By default 8, 16, 32 or 64, chosen on validation data.")]
+Count = Annotated[int | None, in_panel(_PANEL, "How many. By default 8, 16, 32 or 64, chosen on validation data.")]
 Head = Annotated[
-    str, m.in_panel(_PANEL, "own: the model's outputs. new: a linear head on its features. auto: own if they fit DATA.")
+    str, in_panel(_PANEL, "own: the model's outputs. new: a linear head on its features. auto: own if they fit DATA.")
 ]
-Preset = Annotated[str | None, m.in_panel(_PANEL, "paper: the dissertation's concept network.")]
-Limit = Annotated[int, m.in_panel(_PANEL, "Use at most this many images, chosen at random.")]
-Cache = Annotated[Path | None, m.in_panel(_PANEL, "A folder that keeps the activations for later runs.")]
+Preset = Annotated[str | None, shared("--preset", "paper: the dissertation's concept network.", _PANEL)]
+Limit = Annotated[int, shared("--limit", panel=_PANEL)]
+Cache = Annotated[Path | None, in_panel(_PANEL, "A folder that keeps the activations for later runs.")]
 
 
 def _inputs(model: str, data: Path, classes: str | None, *model_options: Any) -> dict[str, Any]:
@@ -55,7 +53,7 @@ def find(
     std: m.Std = None,
     size: m.Size = None,
     resize: m.Resize = None,
-    model_classes: m.Classes = None,
+    model_classes: m.ModelClasses = None,
     device: m.Device = "auto",
     batch_size: m.BatchSize = None,
 ) -> None:
@@ -78,14 +76,16 @@ def find(
 def questions(
     concepts: Folder,
     out: Out,
-    labels: Annotated[Path | None, typer.Option(help="The person's answers so far, to adapt the questions to.")] = None,
-    count: Annotated[int, typer.Option("--count", "-n", help="How many questions.")] = 20,
+    answers: Annotated[
+        Path | None, typer.Option(help="The person's answers so far, to adapt the questions to.")
+    ] = None,
+    count: Annotated[int, shared("--count", "Each is a question.")] = 20,
     overwrite: Overwrite = False,
 ) -> None:
     """Choose the images that a person should label: a page to look at, and a table to fill in."""
     from regard.workflows.teach_lesson import LABELS_FILE, QUESTIONS_PAGE, write_questions
 
-    write_questions(concepts, out, labels=labels, count=count, overwrite=overwrite)
+    write_questions(concepts, out, answers=answers, count=count, overwrite=overwrite)
     say(f"Look at {out / QUESTIONS_PAGE}, which holds images from the set, and fill in {out / LABELS_FILE}.")
     say(f"Next: regard teach lesson {concepts} {out / LABELS_FILE} -o lesson")
 
@@ -93,13 +93,13 @@ def questions(
 @app.command()
 def lesson(
     concepts: Folder,
-    labels: Annotated[Path, typer.Argument(metavar="LABELS", help="A table of image, label and perhaps participant.")],
+    answers: Annotated[
+        Path, typer.Argument(metavar="ANSWERS", help="A table of image, label and perhaps participant.")
+    ],
     out: Out,
-    count: Annotated[int, typer.Option("--count", "-n", help="Examples in each lesson.")] = 8,
+    count: Annotated[int, shared("--count", "They are the examples of each lesson.")] = 8,
     strategy: Annotated[str | None, typer.Option(help=f"{_STRATEGIES}. By default lookahead.")] = None,
-    held_out: Annotated[
-        float, typer.Option(help="The share of test images that lessons may use. 0 if people will be tested on them.")
-    ] = 1.0,
+    held_out: Annotated[float, shared("--held-out", "0 if people will be tested on them.")] = 1.0,
     seed: Seed = 0,
     overwrite: Overwrite = False,
 ) -> None:
@@ -108,7 +108,7 @@ def lesson(
 
     options: dict[str, Any] = {"count": count, "strategy": strategy, "held_out": held_out, "seed": seed}
     with progress_bar("Writing lessons") as progress:
-        people = write_lessons(concepts, labels, out, overwrite=overwrite, progress=progress, **options)
+        people = write_lessons(concepts, answers, out, overwrite=overwrite, progress=progress, **options)
     rows = [
         (row.participant, row.answers, f"{row.agreement:.0%}", row.missed_concepts)
         for row in people.head(_PEOPLE_SHOWN).itertuples()
@@ -127,9 +127,9 @@ def simulate(
     out: Out,
     classes: Classes = None,
     strategies: Annotated[str | None, typer.Option(help=f"Any of {_STRATEGIES}. By default all.")] = None,
-    seeds: Annotated[int, typer.Option(help="How many times to find the concepts afresh.")] = 5,
-    held_out: Annotated[float, typer.Option(help="The share of test images that move to the pool.")] = 0.0,
-    no_images: Annotated[bool, typer.Option("--no-images", help="Keep the set's images out of the report.")] = False,
+    seeds: Annotated[int, shared("--seeds", "Each finds the concepts afresh.")] = 5,
+    held_out: Annotated[float, shared("--held-out", "They are then not scored.")] = 0.0,
+    no_images: NoImages = False,
     seed: Seed = 0,
     overwrite: Overwrite = False,
     concepts: Count = None,
@@ -141,7 +141,7 @@ def simulate(
     std: m.Std = None,
     size: m.Size = None,
     resize: m.Resize = None,
-    model_classes: m.Classes = None,
+    model_classes: m.ModelClasses = None,
     device: m.Device = "auto",
     batch_size: m.BatchSize = None,
 ) -> None:
@@ -153,7 +153,7 @@ def simulate(
     given |= {"concepts": concepts, "head": head, "preset": preset, "limit": limit, "cache": cache, "seed": seed}
     with staged_progress() as progress:
         result = simulate_teaching(
-            out=out, pictures=not no_images, batch_size=batch_size, overwrite=overwrite, progress=progress, **given
+            out=out, gallery=not no_images, batch_size=batch_size, overwrite=overwrite, progress=progress, **given
         )
     sizes = sorted(set(result.curves["examples"]))
     curves = result.curves[result.curves["examples"].isin([2, 4, 8, 16, sizes[-1]])]

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from rich.console import Console
 from rich.text import Text
@@ -36,6 +36,11 @@ def say_findings(findings: Iterable[str], notes: Iterable[str] = ()) -> None:
         say(sentence, "" if at else "bold")
     for note in notes:
         say(note, "yellow")
+
+
+def conclude(result: Any) -> None:
+    say_findings(result.findings, result.notes)
+    say(f"\nReport: {result.report}")
 
 
 def interval(low: float, high: float) -> str:

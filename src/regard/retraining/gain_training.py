@@ -33,7 +33,7 @@ class GainTask:
     stock: Stock
     train: np.ndarray
     val: np.ndarray
-    alpha: float
+    error_weight: float
     hint_rate: float
     device: torch.device
 
@@ -56,7 +56,7 @@ class GainTask:
         telling = functional.binary_cross_entropy_with_logits(module.discriminator(seen.detach()), truth)
         fixed = {name: weights.detach() for name, weights in module.discriminator.named_parameters()}
         fooling = (functional.softplus(functional_call(module.discriminator, fixed, seen)) * truth).mean()
-        return telling + fooling + self.alpha * ((drawn - images) ** 2 * ~removed).mean()
+        return telling + fooling + self.error_weight * ((drawn - images) ** 2 * ~removed).mean()
 
     def validate(self, module: Players) -> dict[str, float]:
         """The squared error on removed pixels, under the same masks in every epoch."""

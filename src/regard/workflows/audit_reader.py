@@ -35,7 +35,7 @@ class AuditReader:
         if not named and all(stimulus.target is None for stimulus in stimuli):
             raise RegardError(
                 f"The reader's study offers the classes {some_of(offered)}, and the model has none of those names. "
-                "Name the model's classes with --classes."
+                "Name the model's classes with --model-classes."
             )
 
     def stimulus(self, sample: Sample) -> Stimulus:

@@ -35,7 +35,7 @@ def fit_gain(
     epochs: int | None = None,
     batch_size: int | None = None,
     lr: float = 2e-3,
-    alpha: float = 100.0,
+    error_weight: float = 100.0,
     hint_rate: float = 0.01,
     seed: int = 0,
     device: str = "auto",
@@ -48,12 +48,14 @@ def fit_gain(
 
     Args:
         epochs: by default as many as give about 2,000 steps.
-        alpha: the weight of the squared error on kept pixels, beside the adversarial loss.
+        error_weight: the weight of the squared error on kept pixels, beside the adversarial loss.
         hint_rate: the share of pixels for which the discriminator is told the answer.
     """
     check_count("The seed", seed, 0)
-    if not (0 <= alpha < np.inf and 0 <= hint_rate < 1):
-        raise RegardError(f"alpha is 0 or more, and the hint rate from 0 to below 1, not {alpha} and {hint_rate}.")
+    if not (0 <= error_weight < np.inf and 0 <= hint_rate < 1):
+        raise RegardError(
+            f"The error's weight is 0 or more, and the hint rate from 0 to below 1, not {error_weight} and {hint_rate}."
+        )
     folder, place = ResultFolder(out, "gain"), pick_device(device)
     images = open_images(images, photos=True)
     folder.spare(images, _FILES)
@@ -70,7 +72,7 @@ def fit_gain(
     )
     settings = {
         **vars(schedule),
-        "alpha": alpha,
+        "error_weight": error_weight,
         "hint_rate": hint_rate,
         "size": stock.example.shape,
     }
@@ -78,7 +80,7 @@ def fit_gain(
         work.begin({"images": digest(stock.contents, *split), "seed": seed, **settings})
         with seeded(seed, "gain"):
             players = Players(channels).to(place, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        task = GainTask(stock, split.train, split.val, alpha, hint_rate, place)
+        task = GainTask(stock, split.train, split.val, error_weight, hint_rate, place)
         history = fit(players, task, schedule, seed=seed, checkpoint=work.path / "run-gain", progress=progress)
         gain = Gain(
             players.generator, {"architecture": {"channels": channels, "width": WIDTH}, "images": stock.counts(split)}

@@ -30,7 +30,7 @@ def compare_with_gaze(
     images: Any = None,
     maps_geometry: str | None = None,
     resize: int | None = None,
-    crop: int | None = None,
+    size: int | None = None,
     side: int = 256,
     signed: str = "positive",
     blur: bool = False,
@@ -44,7 +44,7 @@ def compare_with_gaze(
     Args:
         gaze, images, reading: as `open_gaze` takes them.
         maps: by name, `Maps`, arrays in the order of `images`, or paths that `load_maps` opens.
-        resize, crop: for maps of a model's input, the photo's shorter side after resizing and the center crop's side.
+        resize, size: for maps of a model's input, the photo's shorter side after resizing and the center crop's side.
         side: larger photos are scored at this longer side.
         signed, blur, uniform: see `GazeReference`.
     """
@@ -54,7 +54,7 @@ def compare_with_gaze(
     if not isinstance(maps, Mapping) or not maps:
         raise RegardError("There are no named maps to score. Pass --maps NAME=PATH, or a dict of name to maps.")
     check_count("--side", side, 8, _MAX_SIDE)
-    framing = _framing(resize, crop)
+    framing = _framing(resize, size)
     opened = {
         name: load_maps(each, geometry=maps_geometry) if isinstance(each, str | os.PathLike) else as_maps(each)
         for name, each in maps.items()
@@ -100,7 +100,7 @@ def compare_with_gaze(
             folder.write_table(name, table)
         folder.finish(
             inputs={"gaze": source_name(gaze), "maps": {name: source_name(each) for name, each in maps.items()}},
-            settings={**reading_settings(reading), **settings, "resize": resize, "crop": crop, "side": side},
+            settings={**reading_settings(reading), **settings, "resize": resize, "size": size, "side": side},
             summary=result.summary.reset_index(),
             sentences=result.sentences,
             skipped=result.skipped,
@@ -108,14 +108,14 @@ def compare_with_gaze(
     return result
 
 
-def _framing(resize: int | None, crop: int | None) -> Framing | None:
-    if resize is None and crop is None:
+def _framing(resize: int | None, size: int | None) -> Framing | None:
+    if resize is None and size is None:
         return None
-    if resize is None or crop is None:
-        raise RegardError("--resize and --crop describe a model's input together, as in --resize 256 --crop 224.")
-    check_count("--crop", crop, 2, _MAX_SIDE)
-    check_count("--resize", resize, crop)
-    return Framing((crop, crop), resize)
+    if resize is None or size is None:
+        raise RegardError("--resize and --size describe a model's input together, as in --resize 256 --size 224.")
+    check_count("--size", size, 2, _MAX_SIDE)
+    check_count("--resize", resize, size)
+    return Framing((size, size), resize)
 
 
 def _blank(shape: Shape) -> np.ndarray:
@@ -142,7 +142,7 @@ def _on_view(name: str, maps: Maps, position: int, view: Sample, framing: Framin
             raise RegardError(
                 f"The map {name!r} for {view.id!r} is {shape[1]}x{shape[0]} px and may cover only a crop of the "
                 f"{view.photo_shape[1]}x{view.photo_shape[0]} photo. Give the model's framing, as in --resize 256 "
-                "--crop 224"
+                "--size 224"
                 + ("." if maps.geometry else ", or pass --maps-geometry photo if it covers the whole photo.")
             )
     return maps.on_input(position, view)

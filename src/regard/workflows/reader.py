@@ -55,8 +55,8 @@ def fit_reader(
     drawings: Any = None,
     maps: Any = None,
     maps_geometry: str | None = None,
-    control: str = "control",
-    condition: str | None = None,
+    baseline: str = "control",
+    treatment: str | None = None,
     overwrite: bool = False,
     progress: Progress | None = None,
 ) -> ReaderFit:
@@ -66,12 +66,12 @@ def fit_reader(
         trials: a study's folder, or a file or DataFrame of its answers or of ready-made similarities.
         drawings: a table with image, class and file, or a dict by class of `Maps` whose ids name the images.
         maps: the AI's maps that people saw, as `Maps` or a path; or one for each class, given as drawings are.
-        control: the condition that saw no explanation.
-        condition: the one that saw these maps, where there are several.
+        baseline: the condition that saw no explanation.
+        treatment: the one that saw these maps, where there are several.
     """
     files = [REPORT_FILE, DRAWINGS_FILE, *(f"{name}.csv" for name in _FIT_TABLES)]
     folder = _claim(out, FIT_KIND, files, overwrite, [trials, drawings, maps])
-    fit = ReaderFit(open_study(trials, drawings, maps, maps_geometry, control, condition, progress))
+    fit = ReaderFit(open_study(trials, drawings, maps, maps_geometry, baseline, treatment, progress))
     if folder:
         inputs, reader = _names(trials=trials, drawings=drawings, maps=maps), Reader.of(fit)
         tables = [fit.predictions, fit.models.reset_index(), fit.fidelity, fit.hypotheses.reset_index()]
@@ -90,7 +90,7 @@ def fit_reader(
             notes=fit.notes,
             **{name: named[name] for name in _FIT_TABLES[1:]},
             inputs=inputs,
-            settings={"control": control, "condition": condition, "maps_geometry": maps_geometry},
+            settings={"baseline": baseline, "treatment": treatment, "maps_geometry": maps_geometry},
             stimuli=stimuli,
         )
     return fit
@@ -141,10 +141,21 @@ def predict_reader(
 
 
 def simulate_reader_study(
-    out: Folder, rate: float = 5.0, *, seed: int = 0, overwrite: bool = False, **design: Any
+    out: Folder,
+    rate: float = 5.0,
+    *,
+    count: int = 90,
+    per_condition: int = 50,
+    choices: int = 2,
+    seed: int = 0,
+    overwrite: bool = False,
 ) -> dict[str, Any]:
-    """Write a study of simulated people, with the maps of two more methods. `design` is `simulate_study`'s."""
-    study = simulate_study(rate, seed=seed, **design)
+    """Write a study of simulated people, with the maps of two more methods.
+
+    It has `count` images, each with `choices` classes, and `per_condition` people in each of three conditions.
+    """
+    design = {"count": count, "per_condition": per_condition, "choices": choices}
+    study = simulate_study(rate, images=count, people=per_condition, classes=choices, seed=seed)
     archives = {STUDY_MAPS if name == "shown" else f"{name}.npz": values for name, values in study.maps.items()}
     folder = ResultFolder(out, "reader simulate")
     folder.claim(overwrite=overwrite, names=[STUDY_RESPONSES, STUDY_DRAWINGS, "drawings", *archives])

@@ -31,33 +31,33 @@ def write_questions(
     concepts: str | os.PathLike[str],
     out: str | os.PathLike[str],
     *,
-    labels: Any = None,
+    answers: Any = None,
     count: int = DEFAULT_QUESTIONS,
     overwrite: bool = False,
 ) -> pd.DataFrame:
-    """Write a page of images to label and a table to fill in. `labels` are one person's answers so far."""
+    """Write a page of images to label and a table to fill in. `answers` are one person's so far."""
     teacher, folder = load_teacher(concepts), ResultFolder(out, "teach questions")
     folder.claim(overwrite=overwrite, names=[LABELS_FILE, QUESTIONS_PAGE])
-    people = {ONLY_PERSON: {}} if labels is None else read_answers(labels, teacher)
+    people = {ONLY_PERSON: {}} if answers is None else read_answers(answers, teacher)
     if len(people) > 1:
         raise RegardError(f"Questions are chosen for one person, and these labels come from {len(people)}. Split them.")
-    ((person, answers),) = people.items()
-    if holds_other_answers(sheet := folder.path / LABELS_FILE, answers, teacher):
+    ((person, given),) = people.items()
+    if holds_other_answers(sheet := folder.path / LABELS_FILE, given, teacher):
         raise RegardError(
-            f"{sheet} has been filled in, and new questions would erase those answers. Keep them with --labels "
+            f"{sheet} has been filled in, and new questions would erase those answers. Keep them with --answers "
             f"{sheet}, choose another output folder, or delete the file."
         )
-    asked = teacher.questions(answers, count)
+    asked = teacher.questions(given, count)
     if not asked:
         raise RegardError("Every image of the pool is labelled already. Run `regard teach lesson`.")
-    names = [teacher.picture_names[teacher.row(image)] for image in (*answers, *asked)]
-    table = pd.DataFrame({"participant": person, "image": names, "label": [*answers.values(), *[""] * len(asked)]})
-    tiles = [Tile(open_photo(teacher.picture(i)), name) for i, name in zip(asked, names[len(answers) :], strict=True)]
+    names = [teacher.picture_names[teacher.row(image)] for image in (*given, *asked)]
+    table = pd.DataFrame({"participant": person, "image": names, "label": [*given.values(), *[""] * len(asked)]})
+    tiles = [Tile(open_photo(teacher.picture(i)), name) for i, name in zip(asked, names[len(given) :], strict=True)]
     page = questions_page(tiles, teacher.classes, LABELS_FILE)
     folder.clear()
     folder.write_table(LABELS_FILE, table)
     write_text(folder.file(QUESTIONS_PAGE), page)
-    folder.finish(classes=teacher.classes, settings={"count": count, "answered": len(answers)})
+    folder.finish(classes=teacher.classes, settings={"count": count, "answered": len(given)})
     return table
 
 
@@ -83,7 +83,7 @@ class _Pages:
 
 def write_lessons(
     concepts: str | os.PathLike[str],
-    labels: Any,
+    answers: Any,
     out: str | os.PathLike[str],
     *,
     count: int = DEFAULT_EXAMPLES,
@@ -93,11 +93,11 @@ def write_lessons(
     overwrite: bool = False,
     progress: Progress | None = None,
 ) -> pd.DataFrame:
-    """Write an HTML lesson for each person in `labels`, and return a row for each.
+    """Write an HTML lesson for each person in `answers`, and return a row for each.
 
     Args:
         concepts: a folder from `find_concepts`.
-        labels: a table, or its path, with the columns image and label, and participant if there are several.
+        answers: a table, or its path, with the columns image and label, and participant if there are several.
         held_out: the share of the test images that lessons may use. They hold most of the model's errors. Pass 0 if
             people will be tested on them.
     """
@@ -105,7 +105,7 @@ def write_lessons(
     teacher, folder = load_teacher(concepts, held_out=held_out), ResultFolder(out, "teach lesson")
     tables = ["participants.csv", "lessons.csv", "expertise.csv"]
     folder.claim(overwrite=overwrite, names=[LESSON_PAGE, "lessons", *tables])
-    people = read_answers(labels, teacher)
+    people = read_answers(answers, teacher)
     users = teacher.users(list(people.values()))
     seeds = [int(stream(seed, name).integers(2**31)) for name in people]
     lessons = [teacher.examples(user, count, strategy, own) for user, own in zip(users, seeds, strict=True)]
@@ -114,23 +114,23 @@ def write_lessons(
     supports = describe_concepts(teacher.concepts)["supports"]
     pages, summary, shown, expertise = _Pages(teacher, supports), [], [], []
     folder.clear()
-    for (name, answers), user, rows, file in zip(people.items(), users, lessons, files, strict=True):
-        pairs = Counter((teacher.model_label(image), word) for image, word in answers.items())
+    for (name, given), user, rows, file in zip(people.items(), users, lessons, files, strict=True):
+        pairs = Counter((teacher.model_label(image), word) for image, word in given.items())
         slips = [(*pair, times) for pair, times in pairs.most_common() if pair[0] != pair[1]]
         found = diagnose(teacher.pool, user, rows, supports.isin([theirs for theirs, *_ in slips]).to_numpy())
-        agreed = len(answers) - sum(times for *_, times in slips)
+        agreed = len(given) - sum(times for *_, times in slips)
         page = lesson_page(
             person=None if name == ONLY_PERSON else name,
             classes=teacher.classes,
-            answered=len(answers),
+            answered=len(given),
             agreed=agreed,
             confusions=slips[:_CONFUSIONS_SHOWN],
             missed=[pages.missed(concept, user.expertise[concept]) for concept in found.missed[:_MISSED_SHOWN]],
-            examples=[pages.example(row, answers.get(teacher.ids[row])) for row in rows],
+            examples=[pages.example(row, given.get(teacher.ids[row])) for row in rows],
             strategy=strategy or DEFAULT_STRATEGY,
         )
         write_text(folder.file(file), page)
-        summary.append((name, len(answers), agreed / len(answers), len(found.missed), found.before, found.after, file))
+        summary.append((name, len(given), agreed / len(given), len(found.missed), found.before, found.after, file))
         for rank, image in enumerate((teacher.ids[row] for row in rows), 1):
             shown.append((name, rank, image, teacher.model_label(image), teacher.true_label(image)))
         numbers = np.arange(len(user.expertise)) + 1

@@ -103,7 +103,7 @@ def simulate_teaching(
     preset: str | None = None,
     limit: int = DEFAULT_LIMIT,
     cache: str | os.PathLike[str] | None = None,
-    pictures: bool = True,
+    gallery: bool = True,
     batch_size: int | None = None,
     seed: int = 0,
     overwrite: bool = False,
@@ -115,7 +115,7 @@ def simulate_teaching(
         strategies: by default all. The first is compared with each of the others.
         seeds: how many times the concepts are found afresh.
         held_out: the share of the test images that join the pool, and so leave the test.
-        pictures: whether the report shows each concept's patches.
+        gallery: whether the report shows each concept's patches.
     """
     names = list(dict.fromkeys([strategies] if isinstance(strategies, str) else strategies or STRATEGIES))
     for name in names:
@@ -165,7 +165,7 @@ def simulate_teaching(
         info,
         folder.path / REPORT_FILE,
     )
-    page = simulation_page(result, found.gallery() if pictures else [], BATCH_SIZE)
+    page = simulation_page(result, found.gallery() if gallery else [], BATCH_SIZE)
     folder.clear()
     for name in _TABLES:
         folder.write_table(f"{name}.csv", getattr(result, name))

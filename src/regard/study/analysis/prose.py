@@ -83,7 +83,7 @@ def cautions(analysis: "StudyAnalysis") -> Iterator[str]:
         if main.has_images:
             yield f"The column {data.image_column} is taken to name the images."
         elif len(main.rows) > main.means.count().sum():
-            yield "Images are not allowed for, so the results hold for these images alone. --image names their column."
+            yield "Images are not allowed for, so the results hold for these images alone. Name them by --stimulus."
         if main.design != "between":
             yield "The same ids occur in several conditions, and are taken as the same people. If not, pass --between."
     planned = (data.registration.get("participants") or {}).get("per_condition") or 0
