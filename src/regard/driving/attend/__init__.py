@@ -1,0 +1,1 @@
+"""Which of the detected objects a driver attends to."""
