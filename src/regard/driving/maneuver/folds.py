@@ -1,0 +1,69 @@
+"""Folds of clips: grouped by recording, or as published."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from regard.data.seeds import stream
+from regard.data.splits import Split, deal_folds, hold_out
+from regard.data.text_files import read_lines
+from regard.data.video import numeric_order
+from regard.data.words import fold
+from regard.errors import RegardError, check_count
+
+_ROLES = {"training": False, "train": False, "validation": True, "val": True, "test": True}
+
+PublishedFold = dict[str, bool]  # whether each clip is tested
+
+
+def _key(name: str) -> str:
+    return "/".join([part for part in re.split(r"[/\\]", fold(name)) if part][-2:])
+
+
+def read_folds(path: Path) -> list[PublishedFold]:
+    """The authors' headerless fold0.csv to fold4.csv, or one of them."""
+    files = (
+        [file for file in path.iterdir() if re.fullmatch(r"(?i)fold.*\.csv", file.name)] if path.is_dir() else [path]
+    )
+    if not files:
+        raise RegardError(f"{path} holds no fold0.csv. Name the folder of the fold files, or one of them.")
+    return [_read_fold(file) for file in sorted(files, key=lambda file: numeric_order(file.name))]
+
+
+def _read_fold(path: Path) -> PublishedFold:
+    tested: PublishedFold = {}
+    for number, line in read_lines(path).items():
+        cells = [cell for each in re.split(r"[,;\t|]", line) if (cell := each.strip().strip('"').strip())]
+        role = _ROLES.get(cells[-1].casefold()) if len(cells) > 1 else None
+        if role is not None:
+            tested[_key(cells[0])] = role
+        elif tested and len(cells) > 1:
+            raise RegardError(f"Line {number} of {path.name} must end in training or validation. Correct it.")
+    if len(set(tested.values())) < 2:
+        raise RegardError(
+            f"{path.name} needs training and validation rows, as in lchange/CLIP/,lchange,126,training. Add them."
+        )
+    return tested
+
+
+def split_clips(clips: pd.DataFrame, folds: int | Sequence[PublishedFold], seed: int) -> list[Split]:
+    """`clips` has the columns clip, label and recording. The test clips do not depend on the seed."""
+    rows, labels, groups = np.arange(len(clips)), clips["label"].to_numpy(), pd.factorize(clips["recording"])[0]
+    if isinstance(folds, Sequence):
+        roles = [clips["clip"].map(_key).map(tested) for tested in folds]
+        pairs = [(rows[role.eq(False)], rows[role.eq(True)]) for role in roles]
+        if not all(len(part) for pair in pairs for part in pair):
+            raise RegardError(
+                f"A fold file names no training or no validation clip of this data, such as {clips['clip'][0]!r}. "
+                "Check that the two belong together."
+            )
+    else:
+        check_count("The number of folds", folds, 2, 100)
+        if (count := groups.max() + 1) < 2 * folds:
+            raise RegardError(f"{count} recordings are too few for {folds} folds. Add more, or lower --folds.")
+        pairs = [(np.setdiff1d(rows, test), test) for test in deal_folds(rows, labels, groups, folds, 0)]
+    state = int(stream(seed, "validation").integers(2**31))
+    return [Split(*hold_out(rest, labels, groups, state), test) for rest, test in pairs]

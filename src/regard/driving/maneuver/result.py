@@ -1,0 +1,114 @@
+"""`Anticipation`: how well maneuvers were foreseen on held-out clips."""
+
+from collections.abc import Mapping
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from regard.data.results import REPORT_FILE
+from regard.driving.maneuver import scores
+from regard.driving.maneuver.scores import CONTROLS, MAJORITY, MISSING_FRAMES
+from regard.stats.intervals import estimate_mean, paired_comparisons
+
+TABLES = ("summary", "comparisons", "confusion", "thresholds", "predictions", "flow")
+NAMES = {
+    "cabin": "the cabin stream",
+    "road": "the road stream",
+    "both": "the fusion of both streams",
+    MAJORITY: "the commonest maneuver",
+    MISSING_FRAMES: "the control that sees only which frames are missing",
+}
+_FLOW_METRICS = ("mse", "ssim", "psnr")
+_SKIPS_SHOWN = 5
+
+
+class Anticipation:
+    """`summary` has a row for each stream or control and each second. `info` is what result.json says."""
+
+    def __init__(
+        self, folder: Path, predictions: pd.DataFrame, flow_errors: pd.DataFrame, info: dict[str, Any]
+    ) -> None:
+        self.folder, self.report, self.predictions, self.info = folder, folder / REPORT_FILE, predictions, info
+        self.streams = [name for name in predictions["stream"].unique() if name not in CONTROLS]
+        self.summary = scores.summary(predictions)
+        self.confusion = scores.confusions(predictions)
+        self.thresholds = scores.by_threshold(predictions)
+        self.comparisons = self._compared()
+        self.flow = _flow_summary(flow_errors)
+
+    def _compared(self) -> pd.DataFrame:
+        last = self.predictions[self.predictions["time"] == 0]
+        last = last.assign(correct=last["maneuver"] == last["predicted"])
+        correct = last.pivot_table("correct", ["recording", "clip"], "stream").astype(float)
+        order = [name for name in (*self.streams[::-1], *CONTROLS[::-1]) if name in correct]
+        pairs = [pair for pair in combinations(order, 2) if pair[0] == order[0] or pair[1] == order[-1]]
+        found = paired_comparisons(correct, pairs, correct.index.get_level_values("recording"))
+        return found.rename(columns={"method": "stream"})
+
+    def at(self, time: int = 0, stream: str | None = None) -> Mapping[str, Any]:
+        """A row of the summary, by default for all streams together at the moment of the maneuver."""
+        return self.summary.set_index(["stream", "time"]).loc[stream or self.streams[-1], time].to_dict()
+
+    @property
+    def findings(self) -> list[str]:
+        best, name = self.at(), self.streams[-1]
+        interval = "" if np.isnan(best["low"]) else f" (95% interval {best['low']:.1%} to {best['high']:.1%})"
+        sentences = [
+            f"As the maneuver begins, {NAMES[name]} is right on {best['accuracy']:.1%} of {best['clips']:,.0f} "
+            f"{'simulated ' * self.info['simulated']}clips{interval}."
+        ]
+        if (self.summary["time"] == -2).any():
+            sentences.append(f"Two seconds before, it is right on {self.at(-2)['accuracy']:.1%}.")
+        for row in self.comparisons[self.comparisons["stream"] == name].itertuples():
+            verb = "cannot be told apart from" if not row.distinct else "beats" if row.difference > 0 else "trails"
+            sentences.append(f"It {verb} {NAMES[row.against]} ({self.at(0, row.against)['accuracy']:.1%}).")
+        if len(self.flow):
+            error = self.flow.groupby("predictor")["mse"].mean()
+            sentences.append(
+                f"The predicted flow has a squared error of {error['predicted']:.2g}, against {error['last flow']:.2g} "
+                "for repeating the last flow."
+            )
+        return sentences
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader must know before trusting the findings."""
+        counts, skipped = self.info["clips"], list(self.info["skipped"].values())
+        notes = [f"Left out: {why}" for why in skipped[:_SKIPS_SHOWN]]
+        if len(skipped) > _SKIPS_SHOWN:
+            notes.append(f"{len(skipped):,} of {counts['found']:,} clips were left out. result.json names them all.")
+        if counts.get("trained_on"):
+            notes.append(f"{counts['trained_on']:,} clips are left out, as the model was fitted on their recordings.")
+        if counts.get("in_no_fold"):
+            notes.append(f"{counts['in_no_fold']:,} clips are in none of the fold files, and were not used.")
+        if counts.get("sharing_a_recording"):
+            notes.append(
+                f"{counts['sharing_a_recording']:,} test clips share a recording with training clips of their fold, "
+                "which can inflate the accuracy. Leave out --fold-files for grouped folds."
+            )
+        if not counts["grouped"] and not self.info["simulated"]:
+            notes.append("Not all clips name their recording, so each of those counts as a recording of its own.")
+        leak = self.comparisons.query("stream == @MISSING_FRAMES and distinct and difference > 0")
+        if len(leak):
+            notes.append("Which frames are missing gives the maneuver away in this data. Judge against that control.")
+        return notes
+
+    def __repr__(self) -> str:
+        return "\n".join([*self.findings, *self.notes, "", self.summary.round(3).to_string(index=False)])
+
+
+def _flow_summary(errors: pd.DataFrame) -> pd.DataFrame:
+    rows = [
+        (
+            predictor,
+            time,
+            len(each),
+            *each[list(_FLOW_METRICS)].mean(),
+            *estimate_mean(each["mse"], each["recording"])[1:3],
+        )
+        for (predictor, time), each in (errors.groupby(["predictor", "time"], sort=False) if len(errors) else ())
+    ]
+    return pd.DataFrame(rows, columns=["predictor", "time", "clips", *_FLOW_METRICS, "mse_low", "mse_high"])

@@ -1,0 +1,121 @@
+"""Watches the last seconds of each clip once, and keeps what was seen."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from regard.data.files import save_arrays
+from regard.data.results import StageProgress
+from regard.data.seeds import digest
+from regard.driving.maneuver.clips import Clip, ClipSet
+from regard.driving.maneuver.network import Anticipator
+from regard.driving.maneuver.senses import Senses, Source, frames_at, open_source
+from regard.driving.maneuver.timelines import SeenClips, Timeline, timeline_of
+from regard.errors import RegardError
+
+_BYTES_COMPARED = 2**20
+
+
+def watch(
+    found: ClipSet,
+    network: Anticipator,
+    fps: Mapping[str, float | None],
+    *,
+    flip: bool = False,
+    cache: Path | None = None,
+    progress: StageProgress | None = None,
+) -> SeenClips:
+    """A clip that lacks a stream, is damaged or copies another is left out and named."""
+    design, senses = network.design, Senses(network)
+    rows: list[tuple[Any, ...]] = []
+    kept: list[Mapping[str, np.ndarray]] = []
+    skipped: dict[str, str] = {}
+    first_with: dict[str, str] = {}
+    for done, clip in enumerate(found.clips, 1):
+        try:
+            if lacking := [stream for stream in design.streams if stream not in clip.files]:
+                raise RegardError(f"{clip.name} has no {lacking[0]} video.")
+            rates = {stream: fps.get(stream) or found.fps.get(stream) for stream in design.streams}
+            sources = {stream: open_source(clip.files[stream], stream, design.flow, rates[stream]) for stream in rates}
+            seen = _recalled(clip, sources, senses, flip, cache)
+        except RegardError as error:
+            skipped[clip.name] = _without_folders(str(error), clip)
+        else:
+            content = " ".join(map(_content, sources.values()))
+            shows_something = all(seen[f"{stream}_present"].any() for stream in design.streams)
+            if shows_something and first_with.setdefault(content, clip.name) != clip.name:
+                skipped[clip.name] = f"{clip.name} is a copy of {first_with[content]}."
+            else:
+                rows.append((clip.name, clip.label, clip.recording or clip.name, content, int(seen["begins"])))
+                kept.append(seen)
+        if progress:
+            progress("Watching the clips", done, len(found.clips))
+    if not kept:
+        raise RegardError(f"No clip of {found.name} can be used. {next(iter(skipped.values()))}")
+    timelines = {
+        stream: Timeline(
+            torch.from_numpy(np.stack([seen[stream] for seen in kept])),
+            np.stack([seen[f"{stream}_present"] for seen in kept]),
+        )
+        for stream in design.streams
+    }
+    clips = pd.DataFrame(rows, columns=["clip", "label", "recording", "content", "begins"])
+    return SeenClips(design, clips, timelines, skipped)
+
+
+def _files(source: Source) -> list[Path]:
+    return [source.path / name for name in source.files or [""]]
+
+
+def _content(source: Source) -> str:
+    """A digest that survives copying and renaming. A video's size and its last bytes tell it from any other."""
+    last = _files(source)[-1]
+    with last.open("rb") as file:
+        file.seek(max(0, last.stat().st_size - _BYTES_COMPARED))
+        return digest([each.stat().st_size for each in _files(source)], file.read())
+
+
+def _without_folders(message: str, clip: Clip) -> str:
+    """Results hold no absolute paths."""
+    for path in clip.files.values():
+        message = message.replace(str(path), "/".join(path.relative_to(path.anchor).parts[-3:]))
+    return message
+
+
+def _recalled(
+    clip: Clip, sources: Mapping[str, Source], senses: Senses, flip: bool, cache: Path | None
+) -> Mapping[str, np.ndarray]:
+    if cache is None:
+        return _seen(sources, senses, flip)
+    files = [file for source in sources.values() for file in _files(source)]
+    stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+    path = cache / f"features-{digest(clip.name, stamps)}.npz"
+    if not path.exists():
+        save_arrays(path, _seen(sources, senses, flip))
+    with np.load(path) as arrays:
+        return dict(arrays)
+
+
+def _seen(sources: Mapping[str, Source], senses: Senses, flip: bool) -> dict[str, np.ndarray]:
+    """Each video's last frame is the moment of the maneuver, so videos of unequal length are aligned by their ends."""
+    design, arrays, begins = senses.design, {}, 0
+    for stream, source in sources.items():
+        times = source.last_time() - np.arange(design.steps)[::-1] / design.rate
+        frames = list(frames_at(source, times[times > -1e-3].clip(0)))
+        before: list[Any] = [None] * (design.steps - len(frames))
+        if len(frames) < (times > -1e-3).sum():
+            raise RegardError(f"The last frames of {source.path} do not decode. Copy it again, or convert it to MP4.")
+        if stream == "cabin":
+            pixels = [frame.pixels for frame in frames]
+            views = [senses.cabin(pixels, mirrored=view) for view in (False, True)[: 1 + flip]]
+        else:
+            senses.restart()
+            views = [[senses.road(frame, source.fps) for frame in frames]]
+        timeline = timeline_of([before + view for view in views], senses.blank(stream))
+        arrays |= {stream: timeline.values[0].numpy(), f"{stream}_present": timeline.present[0]}
+        begins = max(begins, len(before))
+    return arrays | {"begins": np.array(begins)}
