@@ -73,10 +73,12 @@ def test_enrollment_closes_when_enough_have_finished_and_an_id_works_once(frozen
     with kit.fieldwork(frozen(participants={"per_condition": 1, "id_parameter": "PID"})) as work:
         kit.take_part(work, "first", external_id="A")
         work.join("slow", "B")
-        for token, external_id, reason in [("other", "A", "id_taken"), ("other", None, "no_id")]:
+        unnamed = [("other", placeholder, "no_id") for placeholder in (None, "ID", "id", "PID")]
+        for token, external_id, reason in [("other", "A", "id_taken"), ("other", "a", "id_taken"), *unnamed]:
             with pytest.raises(Refusal) as refused:
                 work.join(token, external_id)
             assert refused.value.reason == reason
+        assert [person.external_id for person in work.store.named(" b ")] == ["B"]
         kit.take_part(work, "slow", external_id="B")
         assert work.show("late") == {"kind": "closed"}
         with pytest.raises(Refusal):
@@ -244,7 +246,7 @@ def test_a_database_knows_its_format_its_study_and_whether_it_is_real(frozen, ev
     with pytest.raises(RegardError, match="Upgrade"):
         bundle.store()
     real.write_bytes(b"not a database" * 100)
-    with pytest.raises(RegardError, match="restore a backup"):
+    with pytest.raises(RegardError, match="Restore a backup"):
         bundle.store()
 
 

@@ -2,28 +2,55 @@
 
 import os
 import re
+import secrets
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from safetensors import SafetensorError
 
 from regard.data.keys import strip_suffix
+from regard.data.words import fold
 from regard.errors import RegardError, some_of
+
+_DRAFT = re.compile(r"\.draft-[0-9a-f]{8}-(.+)")
+_NAME_KEPT = 50  # characters of a name in its draft's, which must fit in 255 bytes
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a hidden draft beside `path`, which takes its place only if the block finishes."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{os.getpid()}-{path.name[-200:]}")
+    """Yield a hidden draft beside `path`, which takes its place only if the block finishes and it is on disk."""
+    # Random, since processes on several machines may have one process id.
+    draft = path.with_name(f".draft-{secrets.token_hex(4)}-{path.name[-_NAME_KEPT:]}")
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
         yield draft
+        with draft.open("r+b") as file:
+            os.fsync(file.fileno())  # or a power cut could leave the new name on an empty file
         draft.replace(path)
+    except (OSError, SafetensorError) as error:
+        failed = getattr(error, "filename", None)
+        if failed and not getattr(error, "filename2", None) and Path(failed) not in (draft, *draft.parents):
+            raise  # about a file that the block was reading
+        raise RegardError(
+            f"{path} could not be written ({getattr(error, 'strerror', None) or error}). "
+            "Check the free disk space and the folder's permissions, then run this again."
+        ) from error
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
+
+
+def remove_drafts(paths: Collection[Path]) -> None:
+    """Remove the drafts of these files that a kill left behind."""
+    ours = {(path.parent, path.name[-_NAME_KEPT:]) for path in paths}
+    for folder in {folder for folder, _ in ours}:
+        for file in folder.glob(".draft-*"):
+            if (draft := _DRAFT.fullmatch(file.name)) and (folder, draft[1]) in ours:
+                file.unlink(missing_ok=True)
 
 
 def write_text(path: Path, text: str) -> None:
@@ -32,9 +59,8 @@ def write_text(path: Path, text: str) -> None:
 
 
 def save_arrays(path: Path, arrays: Mapping[str, Any], *, compressed: bool = False) -> None:
-    """Write a .npz file, which holds no pickle."""
     with replacing(path) as draft, draft.open("wb") as file:
-        (np.savez_compressed if compressed else np.savez)(file, allow_pickle=False, **arrays)
+        (np.savez_compressed if compressed else np.savez)(file, **arrays)
 
 
 def file_stems(names: list[str]) -> list[str]:
@@ -45,9 +71,9 @@ def file_stems(names: list[str]) -> list[str]:
         return "/".join(parts) or "_"
 
     short = [safe(strip_suffix(name)) for name in names]
-    uses = Counter(stem.casefold() for stem in short)
-    stems = [stem if uses[stem.casefold()] == 1 else safe(name) for name, stem in zip(names, short, strict=True)]
-    uses = Counter(stem.casefold() for stem in stems)
-    if clash := [name for name, stem in zip(names, stems, strict=True) if uses[stem.casefold()] > 1]:
+    uses = Counter(map(fold, short))
+    stems = [stem if uses[fold(stem)] == 1 else safe(name) for name, stem in zip(names, short, strict=True)]
+    uses = Counter(map(fold, stems))
+    if clash := [name for name, stem in zip(names, stems, strict=True) if uses[fold(stem)] > 1]:
         raise RegardError(f"{some_of(clash)} would be saved under one file name. Spell them alike, or rename one.")
     return stems

@@ -9,6 +9,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
 from regard.data.framing import Framing, Shape
+from regard.data.unfinished import RESULT_FILE, UNFINISHED_FILE, refuse_unfinished
 from regard.errors import UnreadableImageError
 
 IMAGE_SUFFIXES = frozenset(
@@ -26,13 +27,14 @@ def list_files(root: Path, suffixes: Collection[str] = IMAGE_SUFFIXES) -> list[s
     for folder, subfolders, names in os.walk(root, followlinks=True):
         here = Path(folder)
         real = os.path.realpath(folder)
-        if real in visited or (here != root and "result.json" in names):
+        if real in visited or (here != root and (RESULT_FILE in names or UNFINISHED_FILE in names)):
             subfolders.clear()
             continue
         visited.add(real)
         subfolders[:] = sorted(name for name in subfolders if not name.startswith((".", "__MACOSX", "@eaDir")))
         prefix = "" if here == root else f"{here.relative_to(root).as_posix()}/"
         found += [prefix + n for n in names if not n.startswith(".") and n[n.rfind(".") :].lower() in suffixes]
+    refuse_unfinished(root, found)
     return sorted(found, key=lambda name: name.split("/"))
 
 

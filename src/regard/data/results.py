@@ -13,14 +13,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from regard.data.files import write_text
+from regard.data.files import remove_drafts, write_text
 from regard.data.images import ImageSet
 from regard.data.photos import IMAGE_SUFFIXES
 from regard.data.tables import write_table
+from regard.data.unfinished import RESULT_FILE, UNFINISHED_FILE, as_lines, leftovers
 from regard.errors import RegardError, some_of
 
 FORMAT_VERSION = 1
-RESULT_FILE, REPORT_FILE = "result.json", "report.html"
+REPORT_FILE = "report.html"
 
 Progress = Callable[[int, int], None]  # called with the number done and the total
 StageProgress = Callable[[str, int, int], None]  # the same, after a name for what is going on
@@ -61,12 +62,21 @@ class ResultFolder:
     def __init__(self, path: str | os.PathLike[str], kind: str) -> None:
         self.path, self.kind = Path(path).expanduser(), kind
         self._files: dict[str, None] = {}
+        self._begun = False
         if self.path.exists() and not self.path.is_dir():
             raise RegardError(f"{self.path} is a file. Name a folder for the output.")
 
+    def taken(self, names: Iterable[str]) -> list[str]:
+        """Those of these files and folders that exist, other than what this command left when it was stopped."""
+        kind, begun = leftovers(self.path)
+        if begun and kind != self.kind:
+            raise RegardError(f"{self.path} holds part of a result of `{kind}`. Choose another folder, or delete it.")
+        ours = {*begun, *(name.partition("/")[0] for name in begun)}
+        return [name for name in names if name not in ours and (self.path / name).exists()]
+
     def claim(self, *, overwrite: bool, names: Iterable[str] = ()) -> None:
         """Refuse, unless asked to overwrite, if the folder holds a result or any of the files in `names`."""
-        taken = [name for name in (RESULT_FILE, *names) if (self.path / name).exists()]
+        taken = self.taken([RESULT_FILE, *names])
         if taken and not overwrite:
             raise RegardError(
                 f"{self.path} already holds {some_of(taken)}. Choose another output folder, or pass --overwrite."
@@ -86,21 +96,33 @@ class ResultFolder:
         if pictures and images.source == self.path.resolve():
             raise RegardError(f"Pictures written into {self.path} would be taken for photos. Choose another folder.")
 
-    def clear(self) -> None:
-        """Remove the earlier result. Call this after the inputs are checked, so that a typo loses nothing."""
-        if not (self.path / RESULT_FILE).exists():
-            return
-        earlier = read_result(self.path, self.kind).get("files", [])
-        (self.path / RESULT_FILE).unlink()
-        for name in earlier:
-            if (self.path / name).resolve().is_relative_to(self.path.resolve()):
-                (self.path / name).unlink(missing_ok=True)
+    def _begin(self) -> list[str]:
+        """Mark the folder as unfinished. Returns the earlier files, which stay listed in case this run stops too."""
+        finished = (self.path / RESULT_FILE).exists()
+        earlier = read_result(self.path, self.kind).get("files", []) if finished else leftovers(self.path).names
+        write_text(self.path / UNFINISHED_FILE, as_lines([self.kind, *dict.fromkeys(earlier)]))
+        (self.path / RESULT_FILE).unlink(missing_ok=True)
+        self._begun = True
+        return earlier
+
+    def clear(self, keep: Collection[str] = ()) -> None:
+        """Remove the earlier result, whole or not. Call this once the inputs are checked, so a typo loses nothing."""
+        root, earlier = self.path.resolve(), dict.fromkeys(self._begin())
+        own = [name for name in earlier if (self.path / name).resolve().is_relative_to(root)]
+        for name in set(own).difference(keep):
+            (self.path / name).unlink(missing_ok=True)
+        remove_drafts([self.path / name for name in (*own, RESULT_FILE, UNFINISHED_FILE)])
 
     def file(self, name: str) -> Path:
         """The path for a file of this result. `name` may hold an image id, so it is kept inside the folder."""
         if Path(name).is_absolute() or ".." in Path(name).parts:
             raise RegardError(f"{name!r} would be written outside {self.path}. Name images by a relative path.")
-        self._files[name] = None
+        if name not in self._files:
+            if not self._begun:
+                self._begin()
+            with (self.path / UNFINISHED_FILE).open("a", encoding="utf-8") as listing:
+                listing.write(as_lines([name]))
+            self._files[name] = None
         (self.path / name).parent.mkdir(parents=True, exist_ok=True)
         return self.path / name
 
@@ -118,4 +140,9 @@ class ResultFolder:
         whole: dict[str, Any] = {"format_version": FORMAT_VERSION, "kind": self.kind, **content}
         result = plain(whole | {"versions": versions, "files": list(self._files)})
         write_text(self.path / RESULT_FILE, json.dumps(result, indent=2, ensure_ascii=False) + "\n")
+        self.seal()
         return result
+
+    def seal(self) -> None:
+        """Drop the mark of an unfinished folder, once result.json is in place."""
+        (self.path / UNFINISHED_FILE).unlink(missing_ok=True)

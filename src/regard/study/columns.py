@@ -1,5 +1,6 @@
-"""The columns of the exported tables."""
+"""The layout of an export: its kind of result, and the columns of its tables."""
 
+EXPORT_KIND = "study export"
 _HEADINGS = {
     "participants": "participant condition order finished duration_s failed_attention failed_comprehension "
     "median_rt_ms",

@@ -6,6 +6,7 @@ from collections.abc import Collection
 import pandas as pd
 from PIL import Image, ImageDraw
 
+from regard.data.files import replacing
 from regard.data.results import ResultFolder
 from regard.study.bundle import MAP_SIDE, MAPS_FOLDER
 from regard.study.design import NO_EXPLANATION, PLACEBO
@@ -61,4 +62,5 @@ def write_for_reader(responses: Responses, trials: pd.DataFrame, people: Collect
             options=["|".join(sorted(each)) for each in options],
         )
         folder.write_table(f"{prefix}responses.csv", table)
-        shutil.copyfile(bundle.folder / MAPS_FOLDER / f"{name}.npz", folder.file(f"{prefix}maps.npz"))
+        with replacing(folder.file(f"{prefix}maps.npz")) as draft:
+            shutil.copyfile(bundle.folder / MAPS_FOLDER / f"{name}.npz", draft)

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from regard.data.seeds import digest
+from regard.data.words import fold
 from regard.study.answers import Answer, Refusal, record_of
 from regard.study.assignment import arms, smallest_arm, wanted_per_arm
 from regard.study.bundle import Bundle
@@ -14,6 +15,7 @@ from regard.study.plan import Step
 from regard.study.screens import Screen, farewell, screen_of, welcome
 from regard.study.store import Person, Store
 
+ID_PLACEHOLDER = "ID"  # in the link that `regard study serve` prints
 _PLANS_KEPT = 4096
 
 
@@ -53,9 +55,10 @@ class Fieldwork:
         """Asking again with the same token changes nothing, so a lost reply is harmless."""
         if self.person(token):
             return
-        if self.bundle.design.participants.id_parameter is None:
-            external_id = None
-        elif external_id is None and not self.store.simulated:
+        parameter = self.bundle.design.participants.id_parameter
+        if parameter is None or fold(external_id or "") in (fold(ID_PLACEHOLDER), fold(parameter)):
+            external_id = None  # a link that nobody filled in names nobody
+        if parameter is not None and external_id is None and not self.store.simulated:
             raise Refusal(422, "no_id")
         # An id is no secret, so it must not open anyone's session.
         if external_id is not None and self.store.has_external_id(external_id):

@@ -7,8 +7,9 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
+from regard.data.words import fold
 from regard.errors import RegardError
 
 STORE_FORMAT = 1
@@ -61,15 +62,30 @@ class Store:
             self._db.close()
             if isinstance(error, RegardError):
                 raise
-            raise RegardError(
-                f"{path} does not open as a study's database ({error}). Check its permissions, or restore a backup."
-            ) from error
+            raise self._failure(error) from error
+
+    def _failure(self, error: sqlite3.Error) -> RegardError:
+        if isinstance(error, sqlite3.OperationalError):  # a full disk or a lock: the database itself is sound
+            return RegardError(
+                f"{self.path} cannot be used now ({error}). Check the free disk space, its permissions and that no "
+                "other program holds it, then run this again. Saved answers are kept."
+            )
+        return RegardError(f"{self.path} does not open as a study's database ({error}). Restore a backup.")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self.close()
+        if isinstance(error, sqlite3.Error):
+            raise self._failure(error) from error
 
     def _open(self, fingerprint: str) -> None:
         # FULL syncs the log at each commit, so an acknowledged answer outlives a power cut as well as a crash.
         for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = ON"):
             self._db.execute(f"PRAGMA {pragma}")
         self._db.execute("PRAGMA temp_store = MEMORY")  # VACUUM would otherwise copy everyone's data to a temp file
+        self._db.create_function("fold", 1, lambda name: name and fold(name), deterministic=True)
         self.begin()
         if not self._one("SELECT count(*) FROM sqlite_master"):
             for statement in _TABLES:
@@ -113,10 +129,11 @@ class Store:
         try:
             yield
         except BaseException:
-            self._db.execute("ROLLBACK TO atomic")
+            if self._db.in_transaction:  # on a full disk SQLite has rolled everything back itself
+                self._db.execute("ROLLBACK TO atomic")
+                self._db.execute("RELEASE atomic")
             raise
-        finally:
-            self._db.execute("RELEASE atomic")
+        self._db.execute("RELEASE atomic")
 
     def _people(self, clause: str, *values: object) -> list[Person]:
         return [Person(*row) for row in self._db.execute(f"SELECT * FROM participants {clause}", values)]
@@ -128,10 +145,10 @@ class Store:
         return next(iter(self._people("WHERE token_hash = ?", token_hash)), None)
 
     def has_external_id(self, external_id: str) -> bool:
-        return bool(self._people("WHERE external_id = ?", external_id))
+        return bool(self._people("WHERE fold(external_id) = ?", fold(external_id)))
 
     def named(self, name: str) -> list[Person]:
-        return self._people("WHERE ? IN (pseudonym, external_id, code)", name)
+        return self._people("WHERE ? IN (pseudonym, fold(external_id), lower(code))", fold(name))
 
     def arm_sizes(self) -> tuple[dict[int, int], dict[int, int]]:
         """How many have started in each arm, and how many have finished."""

@@ -2,7 +2,6 @@
 
 import os
 import random
-from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +9,7 @@ from regard.data.results import Progress, ResultFolder
 from regard.errors import check_count
 from regard.study.assignment import arms, wanted_per_arm
 from regard.study.bundle import Bundle
-from regard.study.columns import COLUMNS
+from regard.study.columns import COLUMNS, EXPORT_KIND
 from regard.study.drawings import write_for_reader
 from regard.study.export import Responses
 from regard.study.fieldwork import Fieldwork
@@ -19,7 +18,6 @@ from regard.study.simulation import Pilot
 from regard.study.store import Store
 from regard.workflows.study_teacher import live_teacher
 
-EXPORT_KIND = "study export"
 MAX_SIMULATED = 20_000
 _ALWAYS_WRITTEN = ("participants", "trials", "items")
 _FEEDS = {"labels": "participant", "clicks": "viewer"}  # for other commands, which know nothing of exclusions
@@ -40,7 +38,7 @@ def export_study(
         preview: export the answers given to a preview, which are marked as simulated.
     """
     study, folder = Bundle(bundle), _claimed(out, overwrite)
-    with closing(study.store(preview=preview)) as store:
+    with study.store(preview=preview) as store:
         responses = Responses(study, store)
     return _write(responses, folder, payments=payments)
 
@@ -65,7 +63,7 @@ def simulate_study(
     count = wanted_per_arm(study.design) * len(arms(study.design)) if participants is None else participants
     check_count("The number of simulated participants", count, 1, MAX_SIMULATED)
     assumed = assumptions(study.design) if effect is None else replace(assumptions(study.design), effect=effect)
-    with closing(Store(None, study.fingerprint, simulated=True)) as store:
+    with Store(None, study.fingerprint, simulated=True) as store:
         pilot = Pilot(Fieldwork(study, store, random.Random(seed)), live_teacher(study), assumed, seed)
         for number in range(count):
             pilot.take_part(number)

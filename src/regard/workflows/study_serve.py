@@ -3,7 +3,6 @@
 import os
 import socket
 from collections.abc import Callable
-from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
@@ -42,7 +41,7 @@ def serve_study(
 
     check_count("The port", port, 0, 65535)
     study = Bundle(bundle)
-    with _listen(host, port) as listener, closing(study.store(preview=preview, create=True)) as store:
+    with _listen(host, port) as listener, study.store(preview=preview, create=True) as store:
         app = create_app(Fieldwork(study, store), progress_token(study), live_teacher(study))
         # The access log would record addresses and the ids in links, and so would WebSocket handshakes.
         config = uvicorn.Config(
@@ -76,9 +75,9 @@ def _listen(host: str, port: int) -> socket.socket:
 
 def withdraw_participant(bundle: str | os.PathLike[str], who: str, *, preview: bool = False) -> None:
     """Erase one person, named by their id, their pseudonym or a completion code of their own. The server may run."""
-    with closing(Bundle(bundle).store(preview=preview)) as store:
+    with Bundle(bundle).store(preview=preview) as store:
         store.begin()
-        people = store.named(who.strip())
+        people = store.named(who)
         if len(people) != 1:
             raise RegardError(
                 f"{len(people) or 'No'} participants have that id, pseudonym or completion code, so nothing was "
