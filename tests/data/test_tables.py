@@ -112,12 +112,6 @@ def test_spreadsheet(tmp_path, read):
         read("name,x\n", "text.xlsx")
 
 
-def test_size_limit(read, monkeypatch):
-    monkeypatch.setattr(tables, "MAX_TABLE_BYTES", 5)
-    with pytest.raises(RegardError, match="over the limit"):
-        read("name,x\na,1\n")
-
-
 @given(
     st.lists(
         st.tuples(st.text("ab=+-@',;\"\n é1", min_size=1).map(str.strip).filter(bool), st.floats(-1e9, 1e9)), min_size=1

@@ -82,7 +82,7 @@ def test_options_stay_as_typed(tmp_path, encoding):
         ("name: q", "name: q\n    conditions: [b]", "Unknown condition on page 'q'"),
         ("5}", "5, completion_url: 'javascript:alert(1)'}", "completion_url must start with https://"),
         ("title: T", "title: T\nassignment: within", "each_condition"),
-        ("title: T", "title: " + "[" * 5000, "not YAML"),
+        ("title: T", "title: " + "[" * 5000, "Line 1 .*nested over the limit"),
         ("title: T", "title: " + "x" * 300_000, "over the limit"),
         (SMALLEST, "", "holds no design"),
     ],

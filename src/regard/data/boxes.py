@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
+from regard.data.cub import read_cub_list
 from regard.data.images import ImageSet
-from regard.data.layouts import read_cub_list
 from regard.data.map_files import LazyMaps
 from regard.data.maps import Maps
 from regard.data.tables import read_table

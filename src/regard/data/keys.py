@@ -1,10 +1,10 @@
 """Finds the image that a name in another file refers to."""
 
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from regard.data.photos import IMAGE_SUFFIXES
+from regard.data.words import fold
 from regard.errors import RegardError, some_of
 
 
@@ -14,7 +14,7 @@ def strip_suffix(name: str) -> str:
 
 
 def _fold(name: str) -> str:
-    return unicodedata.normalize("NFC", name).strip().replace("\\", "/").casefold()
+    return fold(name).replace("\\", "/")
 
 
 def _tails(path: str) -> Iterator[str]:

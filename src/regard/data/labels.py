@@ -1,7 +1,6 @@
 """Matches an image set's labels to a model's outputs, or refuses."""
 
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -9,17 +8,20 @@ from pathlib import Path
 import numpy as np
 
 from regard.data.images import ImageSet, Label
+from regard.data.text_files import read_lines
+from regard.data.words import fold
 from regard.errors import RegardError, some_of
 
 _REMEDY = (
-    "Give the model's class names in output order (--classes; in teach and study, --model-classes; in Python, "
-    "classes=). Audit and explain can use its own predictions instead (--no-labels, or labels=False)."
+    "Give the model's class names in output order (--model-classes; in Python, classes= of the model). "
+    "Audit and explain can use its own predictions instead (--no-labels, or labels=False)."
 )
+_NUMBERED = re.compile(r"(\d{1,9})[\s:,;]+(\S.*)")
 _WNID = re.compile(r"n\d{8}")
 
 
 def _fold(name: str) -> str:
-    name = re.sub(r"^\d+\.(?=\D)", "", unicodedata.normalize("NFC", name).casefold())  # CUB's "001.Name"
+    name = re.sub(r"^\d+\.(?=\D)", "", fold(name))  # CUB's "001.Name"
     return re.sub(r"[\s_\-']+", " ", name).strip()
 
 
@@ -140,11 +142,17 @@ def class_indices(images: ImageSet, found: Mapping[int, Label | None]) -> tuple[
 
 def read_class_names(path: Path) -> list[str]:
     """One name on each line, in output order. Lines may be numbered in order, as in CUB's classes.txt."""
-    try:
-        names = [line.strip() for line in path.read_text(encoding="utf-8-sig").splitlines() if line.strip()]
-    except UnicodeDecodeError as error:
-        raise RegardError(f"{path.name} is not UTF-8 text. Save it again as UTF-8.") from error
-    numbered = [found for name in names if (found := re.fullmatch(r"(\d+)[\s:,;]+(\S.*)", name))]
+    # A spreadsheet pads rows with its separator, and puts quotes around a name with a comma.
+    lines = {at: _unquoted(name) for at, line in read_lines(path).items() if (name := line.strip(",; \t"))}
+    names = list(lines.values())
+    numbered = [found for name in names if (found := _NUMBERED.fullmatch(name))]
     numbers = [int(found[1]) for found in numbered]
-    in_order = numbers in (list(range(len(names))), list(range(1, len(names) + 1)))
-    return [found[2] for found in numbered] if in_order else names
+    if len(numbers) < min(2, len(names)) or numbers not in ([*range(len(numbers))], [*range(1, len(numbers) + 1)]):
+        return names
+    if bare := [at for at, name in lines.items() if not _NUMBERED.fullmatch(name)]:
+        raise RegardError(f"Line {bare[0]} of {path.name} has no number, as the classes do. Delete a title or heading.")
+    return [_unquoted(found[2]) for found in numbered]
+
+
+def _unquoted(name: str) -> str:
+    return re.sub(r'^"([^"]*)"$', r"\1", name).strip()

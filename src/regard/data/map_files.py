@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.lib import format as npy
 
-from regard.data.arrays import StoredArray, npz_names
+from regard.data.arrays import StoredArray, member_reader, npz_names
 from regard.data.files import replacing
 from regard.data.keys import strip_suffix
 from regard.data.maps import Maps
@@ -55,7 +55,7 @@ def load_maps(path: str | os.PathLike[str], *, geometry: str | None = None) -> M
 
 
 def _from_folder(root: Path, geometry: str | None) -> Maps:
-    if archives := sorted(file.name for file in root.glob("*.npz")):
+    if archives := sorted(file.name for file in root.glob("[!.]*.npz")):
         raise RegardError(f"{root} holds maps as {some_of(archives)}. Name one of those files instead of the folder.")
     names = list_files(root, IMAGE_SUFFIXES | {".npy"})
     if not names:
@@ -94,8 +94,8 @@ def _from_archive(path: Path, geometry: str | None) -> Maps:
         raise RegardError(f"{path.name} was written by a newer regard. Upgrade to read it.")
     values: Any
     if "maps/0" in names:
-        archive = np.load(path, allow_pickle=False)
-        values = LazyMaps(len(small("ids")), lambda position: archive[f"maps/{position}"])
+        read = member_reader(path)
+        values = LazyMaps(len(small("ids")), lambda position: read(f"maps/{position}"))
     elif "maps" in names or len(names) == 1:
         values = StoredArray(path, "maps" if "maps" in names else names[0])
     else:

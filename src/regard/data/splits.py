@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from regard.data.images import ImageSet
+from regard.data.images import ImageSet, split_name
 from regard.data.seeds import stream
 from regard.data.tables import read_table
+from regard.data.words import fold
 from regard.errors import RegardError, check_count, some_of
 
 SPLITS_FILE = "splits.csv"
@@ -130,7 +131,9 @@ def with_saved_splits(images: ImageSet, model: Path) -> ImageSet:
     if "test" in (images.splits or ()) or not (model / SPLITS_FILE).is_file():
         return images
     table = read_table(model / SPLITS_FILE, {"image": ["image"], "split": ["split"]}, required=["image", "split"])
-    saved = dict(zip(table.text("image"), table.text("split"), strict=True))
-    if not saved.keys() <= set(images.ids):
+    ids = {fold(image): image for image in images.ids} | {image: image for image in images.ids}
+    named = [ids.get(image) or ids.get(fold(image)) for image in table.text("image")]
+    if None in named:
         return images
+    saved = dict(zip(named, map(split_name, table.text("split")), strict=True))
     return replace(images, splits=[saved.get(image, "unused") for image in images.ids])

@@ -3,40 +3,31 @@
 import csv
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype, union_categoricals
 
 from regard.data.files import replacing
+from regard.data.spreadsheets import SPREADSHEET_SUFFIXES, read_sheets
+from regard.data.table_headings import ANY_UNIT, MAX_COLUMNS, Columns, HeaderRow, header_row, split_unit
 from regard.data.table_numbers import MISSING, decimal_mark, parse_numbers
+from regard.data.text_files import read_top, reading_text
+from regard.data.words import TRUTHS, composed, first_spellings, fold
 from regard.errors import RegardError, some_of
 
-SPREADSHEET_SUFFIXES = frozenset({".xlsx", ".xlsm", ".xls", ".ods"})
 TABLE_SUFFIXES = SPREADSHEET_SUFFIXES | {".csv", ".tsv", ".txt"}
-MAX_TABLE_BYTES = 4 * 2**30
-MAX_SPREADSHEET_BYTES = 100 * 2**20  # a workbook is unpacked whole
-MAX_COLUMNS = 20_000
-ANY_UNIT = " [*]"
 _SEPARATORS = ",;\t|"
 _ROWS_SEARCHED_FOR_HEADER = 50
 _TOP_CHARACTERS = 2**17 - 1  # under the csv module's limit for one cell
 _CELLS_AT_ONCE = 2_000_000
 # A spreadsheet runs a cell that starts like this as a formula, unless an apostrophe comes first.
 _FORMULA = r"'*[=+\-@\t\r]"
-_BRACKETED_UNIT = re.compile(r"(.+?)[\[(](?:in )?([^\[(]*)[\])]")
-_TRAILING_UNIT = re.compile(
-    r"(.+?)(?:[\W_]+(?:in[\W_])?|(?<=[a-z])(?=[A-Z]))"
-    r"((?i:[mnu\u00b5\u03bc]?s(?:ecs?)?|(?:milli|micro|nano)?seconds|px|pix(?:els?)?|norm|deg(?:rees)?|[mc]m))"
-)
-
-# Our name for a column, and its spellings from best to worst. "time [*]" also matches time_ms and "Time (s)".
-Columns = Mapping[str, Sequence[str]]
+_ESCAPED = re.compile(f"^'({_FORMULA})")
 
 
 @dataclass(frozen=True)
@@ -64,82 +55,29 @@ class Table:
             self.refuse(self.cells[column].isna(), f"has no {column}. Fill it in or delete it.")
         return self.cells[column].to_numpy()
 
+    def truths(self, column: str) -> np.ndarray:
+        """A column of words such as yes and no, as 1 and 0. Blank cells are NaN."""
+        words, codes = self.cells[column].cat.categories.map(fold), self.cells[column].cat.codes.to_numpy()
+        unknown = ~words.isin(list(TRUTHS))
+        self.refuse(unknown[codes], f"has neither true nor false under {self.headings[column]!r}. Write 1 or 0.")
+        return np.array([TRUTHS.get(word, np.nan) for word in words], float)[codes]
+
+    def spelled_alike(self, *columns: str) -> "Table":
+        """These columns hold names. Each takes its first spelling in its column, whatever its case and spacing."""
+        cells = {column: self.cells[column] for column in columns if column in self}
+        firsts = {column: first_spellings(each.unique()) for column, each in cells.items()}
+        mixed = {column: first for column, first in firsts.items() if len(set(first.values())) < len(first)}
+        alike = {column: cells[column].map(first).astype("category") for column, first in mixed.items()}
+        return replace(self, cells=self.cells.assign(**alike))
+
     def unit(self, column: str) -> str:
         """The unit in the column's heading, in lower case without spaces, or an empty string."""
-        return _split_unit(self.headings[column])[1]
+        return split_unit(self.headings[column])[1]
 
     def refuse(self, wrong: Any, complaint: str) -> None:
         """Raise for the first row that is `wrong`."""
         if np.any(wrong):
             raise RegardError(f"Line {self.cells.index[np.argmax(wrong)]} of {self.name} {complaint}")
-
-
-def _fold(heading: object) -> str:
-    return re.sub(r"[\W_]+", "", str(heading).casefold())
-
-
-def _split_unit(heading: str) -> tuple[str, str]:
-    heading = heading.strip()[:200]
-    match = _BRACKETED_UNIT.fullmatch(heading) or _TRAILING_UNIT.fullmatch(heading)
-    return (_fold(match[1]), _fold(match[2])) if match else (_fold(heading), "")
-
-
-class _Row(NamedTuple):
-    """A row that may be the header."""
-
-    layout: str  # the separator, or the sheet's name
-    number: int  # from 0
-    cells: list[str]
-    places: dict[str, list[int]]  # of each spelling
-
-    def locate(self, columns: Columns) -> dict[str, list[int]]:
-        found = {
-            name: next(filter(None, (self.places.get(_spelling(s)) for s in spellings)), None)
-            for name, spellings in columns.items()
-        }
-        return {name: places for name, places in found.items() if places}
-
-
-def _spelling(spelling: str) -> str:
-    return _fold(spelling) + "*" * spelling.endswith(ANY_UNIT)
-
-
-def _candidate(layout: str, number: int, cells: list[str]) -> _Row:
-    places: dict[str, list[int]] = {}
-    for place, cell in enumerate(cells[:MAX_COLUMNS]):
-        places.setdefault(_fold(cell), []).append(place)
-        places.setdefault(_split_unit(cell)[0] + "*", []).append(place)
-    return _Row(layout, number, cells, places)
-
-
-@contextmanager
-def reading_text(path: Path) -> Iterator[Any]:
-    """A UTF-8 text file within the size limit."""
-    _check_size(path, MAX_TABLE_BYTES)
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            yield file
-    except UnicodeDecodeError as error:
-        raise RegardError(f"{path.name} is not UTF-8 text. Save it again as 'CSV UTF-8'.") from error
-
-
-def _check_size(path: Path, limit: int) -> None:
-    if path.is_dir():
-        raise RegardError(f"{str(path)!r} is a folder. Name the table inside it.")
-    if not path.is_file():
-        raise RegardError(f"There is no file {str(path)!r}. Check the path.")
-    if path.stat().st_size > limit:
-        raise RegardError(f"{path.name} is over the limit of {limit >> 20:,} MiB for its kind of file. Split it.")
-
-
-def _sheets(path: Path) -> dict[str, pd.DataFrame]:
-    from python_calamine import CalamineError
-
-    _check_size(path, MAX_SPREADSHEET_BYTES)
-    try:
-        return pd.read_excel(path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="calamine")
-    except (CalamineError, ValueError) as error:
-        raise RegardError(f"{path.name} does not open as a spreadsheet ({error}). Save it again, or as CSV.") from error
 
 
 class TableSource:
@@ -152,25 +90,24 @@ class TableSource:
         if isinstance(source, pd.DataFrame):
             self._top = {"": [[str(heading) for heading in source.columns]]}
         elif source.suffix.lower() in SPREADSHEET_SUFFIXES:
-            self._sheets = _sheets(source)
+            self._sheets = read_sheets(source)
             self._top = {
                 name: [list(map(str, row)) for row in sheet.head(_ROWS_SEARCHED_FOR_HEADER).to_numpy()]
                 for name, sheet in self._sheets.items()
             }
         else:
-            with reading_text(source) as file:
-                lines = re.findall(r".*\n|.+", file.read(_TOP_CHARACTERS))
+            lines = re.findall(r".*\n|.+", read_top(source, _TOP_CHARACTERS))
             self._top = {s: list(islice(_records(lines, s), _ROWS_SEARCHED_FOR_HEADER)) for s in _SEPARATORS}
-        self._rows = [_candidate(layout, *row) for layout, rows in self._top.items() for row in enumerate(rows)]
+        self._rows = [header_row(layout, *row) for layout, rows in self._top.items() for row in enumerate(rows)]
 
     def has(self, columns: Columns, required: Collection[str]) -> bool:
         return bool(self._headers(columns, required))
 
-    def _headers(self, columns: Columns, required: Collection[str]) -> list[_Row]:
+    def _headers(self, columns: Columns, required: Collection[str]) -> list[HeaderRow]:
         wanted = {name: columns[name] for name in required}
         return [row for row in self._rows if len(row.locate(wanted)) == len(wanted)]
 
-    def _header(self, columns: Columns, required: Sequence[str]) -> _Row:
+    def _header(self, columns: Columns, required: Sequence[str]) -> HeaderRow:
         headers = self._headers(columns, required)
         if not any(cell.strip() for row in self._rows for cell in row.cells):
             raise RegardError(f"{self.name} is empty. It needs a header row with {some_of(required)}, and rows below.")
@@ -212,7 +149,9 @@ class TableSource:
         filled = np.any([frame[name].notna() if name in numeric else frame[name] != "" for name in at], axis=0)
         return Table(self.name, frame if filled.all() else frame[filled], headings)
 
-    def _chunks(self, header: _Row, wanted: set[int], numbers: set[int], mark: str | None) -> Iterator[pd.DataFrame]:
+    def _chunks(
+        self, header: HeaderRow, wanted: set[int], numbers: set[int], mark: str | None
+    ) -> Iterator[pd.DataFrame]:
         """The rows below the header, with columns named by position and an index of line numbers."""
         if isinstance(self._source, pd.DataFrame):
             yield self._source.set_axis(range(len(header.cells)), axis=1).set_axis(range(2, len(self._source) + 2))
@@ -269,13 +208,13 @@ def _records(lines: Any, separator: str) -> Iterator[list[str]]:
 
 
 def _words(cells: pd.Series) -> pd.Categorical:
-    """Cells as trimmed text. The work is done once for each distinct value."""
+    """Cells as trimmed text, as it was before `write_table`. The work is done once for each distinct value."""
     codes, values = pd.factorize(cells, use_na_sentinel=False)
     words = [
         "" if pd.isna(value) else str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
         for value in values
     ]
-    merged, names = pd.factorize(as_typed(pd.Series(words, dtype=str)))
+    merged, names = pd.factorize(pd.Series([_ESCAPED.sub(r"\1", composed(word)) for word in words], dtype=str))
     return pd.Categorical.from_codes(merged[codes], categories=names)
 
 
@@ -284,11 +223,6 @@ def read_table(
 ) -> Table:
     """Read `columns`, whatever the separator, letter case, padding, decimal mark, empty rows or title above them."""
     return TableSource(source).read(columns, required=required, numeric=numeric)
-
-
-def as_typed(values: pd.Series) -> pd.Series:
-    """Undo the apostrophe that `write_table` puts before text that looks like a formula."""
-    return values.str.replace(f"^'({_FORMULA})", r"\1", regex=True)
 
 
 def write_table(frame: pd.DataFrame, path: Path) -> None:

@@ -1,12 +1,13 @@
 """CUB-GHA's two headerless formats: an image's id and size, then x, y and milliseconds for each fixation."""
 
 import re
+from itertools import dropwhile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from regard.data.tables import reading_text
+from regard.data.text_files import read_top, reading_text
 from regard.errors import RegardError
 from regard.gaze.formats import Format
 from regard.gaze.recording import Recording
@@ -16,24 +17,28 @@ _RUN = Format("CUB-GHA run", space="image")
 _POOLED = Format("CUB-GHA pooled", space="screen")
 _RUN_FIELDS = ["width", "height"]
 _POOLED_FIELDS = [*_RUN_FIELDS, "shown_width", "shown_height", "shown_left", "shown_top"]
-_TO_COMMAS = str.maketrans(";\t", ",,", '" ')
+_UNPADDED, _TO_COMMAS = str.maketrans("", "", '" '), str.maketrans(";\t,", ",,.")
+_TITLE = re.compile(r"[^,]*[^\W\d][^,]*(?:,[^,]*)?|")  # a header would have more cells
 _NUMBER = r"-?\d+(?:\.\d+)?"
 _LINE = re.compile(rf"\d+,\d+,\d+(?:,{_NUMBER})*+")
 
 
-def _fields(text: str) -> list[str]:
-    return [line.rstrip(",") for line in text.translate(_TO_COMMAS).split("\n")]
+def _lines(text: str) -> dict[int, str]:
+    """The lines below any title, by number. Between semicolons or tabs, a comma is a decimal mark."""
+    lines = (line.rstrip(",;\t") for line in text.translate(_UNPADDED).split("\n"))
+    lines = (line.translate(_TO_COMMAS) if ";" in line or "\t" in line else line for line in lines)
+    below = dropwhile(lambda entry: _TITLE.fullmatch(entry[1][:200]), enumerate(lines, 1))
+    return {number: line for number, line in below if line}
 
 
 def is_cub_gha(path: Path) -> bool:
-    with reading_text(path) as file:
-        lines = [line for line in _fields(file.read(2**14)) if line]
+    lines = list(_lines(read_top(path, 2**14)).values())
     return bool(lines and _LINE.fullmatch(lines[0]) and max(line.count(",") for line in lines) >= 5)
 
 
 def read_cub_gha(path: Path) -> Recording:
     with reading_text(path) as file:
-        lines = {number: line for number, line in enumerate(_fields(file.read()), 1) if line}
+        lines = _lines(file.read())
     counts = np.array([line.count(",") + 1 for line in lines.values()])
     pooled = np.median(counts % 3) == 1
     fields = _POOLED_FIELDS if pooled else _RUN_FIELDS

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from regard.data.tables import Table, TableSource
+from regard.data.words import TRUTHS
 from regard.errors import RegardError
 from regard.gaze.formats import FORMATS, PLAIN_FIXATIONS, Format
 from regard.gaze.ivt import sampling_interval
@@ -17,7 +18,7 @@ MIN_CONFIDENCE = 0.6
 _NAMES = ("image", "viewer", "recording")
 _TEXT_ROLES = {*_NAMES, "sensor", "kind", "valid"}
 _TOTALS = {"total", "totals", "subtotal", "grand total"}
-_YES = {"1", "1.0", "1,0", "true", "yes", "valid", "fixation"}
+_FIXATION = {"fixation", *(word for word, truth in TRUTHS.items() if truth == 1)}
 _UNIT_SPELLINGS = {
     prefix + ending: unit
     for unit, prefixes in {"s": [""], "ms": ["m", "milli"], "us": ["u", "\u03bc", "micro"], "ns": ["n", "nano"]}.items()
@@ -47,6 +48,7 @@ def read_export(source: TableSource, stem: str, setup: Setup) -> Recording:
             )
         layout = replace(PLAIN_FIXATIONS, signature=("x", "y"))  # reading it says what is missing
     table = source.read(layout.columns, required=layout.signature, numeric=set(layout.columns) - _TEXT_ROLES)
+    table = table.spelled_alike("viewer", "recording")
     if "sensor" in table:
         table = replace(table, cells=table.cells[_among(table.cells["sensor"], {"eye tracker"})])
     if not len(table):
@@ -149,7 +151,7 @@ def _trials(table: Table, layout: Format, stem: str, setup: Setup) -> tuple[np.n
 
 
 def _samples(table: Table, trial: np.ndarray, clock: _Clock, setup: Setup) -> pd.DataFrame | None:
-    valid = _among(table.cells["valid"], _YES) if "valid" in table else np.ones(len(table), bool)
+    valid = table.truths("valid") == 1 if "valid" in table else np.ones(len(table), bool)
     if "confidence" in table:
         valid = valid & (table.numbers("confidence", blank=True) >= MIN_CONFIDENCE)
     tracks = {
@@ -167,7 +169,7 @@ def _samples(table: Table, trial: np.ndarray, clock: _Clock, setup: Setup) -> pd
 
 
 def _events(table: Table, layout: Format, trial: np.ndarray, clock: _Clock) -> pd.DataFrame:
-    marked = _among(table.cells["kind"], _YES) if "kind" in table else np.ones(len(table), bool)
+    marked = _among(table.cells["kind"], _FIXATION) if "kind" in table else np.ones(len(table), bool)
     x, y = mark_lost(table.numbers("x", blank=True), table.numbers("y", blank=True))
     rows = pd.DataFrame({"trial": trial, "x": x, "y": y, "start_ms": np.nan, "duration_ms": np.nan})
     role = "duration" if "duration" in table else "end" if "end" in table and "start" in table else None

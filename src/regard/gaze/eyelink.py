@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from regard.data.tables import reading_text
+from regard.data.text_files import reading_text
+from regard.data.words import composed
 from regard.errors import RegardError, some_of
 from regard.gaze.formats import Format
 from regard.gaze.recording import EVENT_COLUMNS, SHOWN, Recording, combine_eyes, mark_lost
@@ -58,11 +59,12 @@ class _Parser:
         block, words = self._open, line.split()
         if not words:
             return
-        if line[0].isdigit():
-            if block:
+        if words[0][0].isdigit():
+            # The numbers of a calibration are indented, and are no times.
+            if block and (line[0].isdigit() or (words[0].isdigit() and int(words[0]) >= block.start)):
                 time, x, y = words[:3]
                 block.samples.extend(map(_number, (time, x, y, words[4], words[5]) if block.eyes[1:] else (time, x, y)))
-        elif words[0] == "MSG" and (message := _MESSAGE.match(line)):
+        elif words[0] == "MSG" and (message := _MESSAGE.match(composed(line.lstrip()))):
             self._message(float(message[1]) - int(message[2] or 0), message[3].split())
         elif words[0] == "START":
             eyes = [eye for eye in _EYES.values() if eye.upper() in words] or ["left"]

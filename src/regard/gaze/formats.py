@@ -10,7 +10,7 @@ A format maps these roles to headings:
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from regard.data.tables import ANY_UNIT, Columns
+from regard.data.table_headings import ANY_UNIT, Columns
 
 
 @dataclass(frozen=True)

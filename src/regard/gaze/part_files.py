@@ -6,9 +6,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from regard.data.cub import read_cub_list
 from regard.data.images import ImageSet
-from regard.data.layouts import open_images, read_cub_list
+from regard.data.layouts import open_images
 from regard.data.tables import read_table
+from regard.data.words import fold
 from regard.errors import RegardError
 
 # CUB's 15 points as the dissertation's seven body parts. It does not mention the tail, which is kept as an eighth.
@@ -38,19 +40,22 @@ def read_parts(path: Path) -> Parts:
     table = read_table(
         path, {**columns, "visible": ("visible",), "class": _CLASS}, required=list(columns), numeric=["x", "y"]
     )
+    table = table.spelled_alike("image", "part", "class")
     if not len(table):
         raise RegardError(f"{table.name} has a header but no parts. Add a row for each part of each image.")
     frame = pd.DataFrame({name: table.text(name) for name in ("image", "part", "class") if name in table}, dtype=str)
     frame = frame.assign(**{axis: table.numbers(axis, blank=True) for axis in "xy"})
     classes = frame.groupby("image")["class"].first() if "class" in table else None
     if "visible" in table:
-        frame = frame[[word.casefold() not in ("0", "0.0", "0,0", "false", "no") for word in table.text("visible")]]
+        table.text("visible")
+        frame = frame[table.truths("visible") == 1]
     return Parts(frame.dropna()[list(columns)], classes)
 
 
 def read_attributes(path: Path) -> pd.DataFrame:
     columns = {"class": _CLASS, "part": _PART, "attribute": ("attribute",), "share": ("share", "present", "value")}
     table = read_table(path, columns, required=list(columns), numeric=["share"])
+    table = table.spelled_alike("class", "part", "attribute")
     share = table.numbers("share")
     table.refuse((share < 0) | (share > 1), "has a share outside 0 to 1. Divide percentages by 100.")
     return pd.DataFrame({**{name: table.text(name) for name in ("class", "part", "attribute")}, "share": share})
@@ -62,8 +67,9 @@ def read_pairs(path: Path, classes: list[str]) -> list[tuple[str, str]]:
         path, {"first": ("first", "class a"), "second": ("second", "class b")}, required=["first", "second"]
     )
     by_number = {name.partition(".")[0].lstrip("0"): name for name in classes if "." in name}
+    known = by_number | {fold(name): name for name in classes} | {name: name for name in classes}
     first, second = (
-        [name if name in classes else by_number.get(name.lstrip("0"), name) for name in table.text(column)]
+        [known.get(name) or known.get(fold(name)) or known.get(name.lstrip("0"), name) for name in table.text(column)]
         for column in ("first", "second")
     )
     return list(zip(first, second, strict=True))

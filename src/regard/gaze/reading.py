@@ -13,7 +13,8 @@ from regard.data.images import ImageSet
 from regard.data.layouts import open_images
 from regard.data.photos import IMAGE_SUFFIXES, list_files
 from regard.data.results import RESULT_FILE
-from regard.data.tables import SPREADSHEET_SUFFIXES, TABLE_SUFFIXES, TableSource
+from regard.data.spreadsheets import SPREADSHEET_SUFFIXES
+from regard.data.tables import TABLE_SUFFIXES, TableSource
 from regard.errors import RegardError, some_of
 from regard.gaze.cub_gha import is_cub_gha, read_cub_gha
 from regard.gaze.exports import read_export, resembles_gaze

@@ -1,12 +1,12 @@
 """The columns of the reader's tables, and what its table readers share."""
 
-import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from regard.data.tables import Table
+from regard.data.words import fold
 from regard.errors import RegardError
 
 COLUMNS = {
@@ -32,15 +32,6 @@ COLUMNS = {
     "geometry": ("geometry",),
     "simulated": ("simulated",),
 }
-_TRUTHS = {
-    **dict.fromkeys(("1", "1.0", "1,0", "true", "yes", "right", "correct"), 1.0),
-    **dict.fromkeys(("0", "0.0", "0,0", "false", "no", "wrong", "incorrect"), 0.0),
-    **dict.fromkeys(("", "na", "nan"), np.nan),
-}
-
-
-def fold(name: str) -> str:
-    return unicodedata.normalize("NFC", name).strip().casefold()
 
 
 def words(table: Table, column: str, *, blank: bool = False) -> np.ndarray:
@@ -54,11 +45,7 @@ def folded(table: Table, column: str, *, blank: bool = False) -> np.ndarray:
 
 def truths(table: Table, column: str) -> np.ndarray:
     """1, 0, or NaN where the cell or the column is missing."""
-    if column not in table:
-        return np.full(len(table), np.nan)
-    cells = pd.Series(folded(table, column, blank=True))
-    table.refuse(~cells.isin(_TRUTHS), f"has neither true nor false under {table.headings[column]!r}. Correct it.")
-    return cells.map(_TRUTHS).to_numpy(float)
+    return table.truths(column) if column in table else np.full(len(table), np.nan)
 
 
 def ai_right(table: Table) -> np.ndarray:
@@ -68,9 +55,16 @@ def ai_right(table: Table) -> np.ndarray:
     return np.where(label == "", np.nan, (label == folded(table, "prediction")).astype(float))
 
 
-def check_rows(table: Table) -> None:
+def checked(table: Table) -> Table:
+    """A table that has rows, with one spelling for each person, image, method and class."""
     if not len(table):
         raise RegardError(f"{table.name} has a header but no rows. Add the trials below it.")
+    return table.spelled_alike("participant", "image", "method", "class")
+
+
+def unanswered(answered: np.ndarray) -> list[str]:
+    blank = int((~answered).sum())
+    return [f"Left out for having no response: {blank:,} of the rows."] if blank else []
 
 
 def one_each(table: Table, unit: np.ndarray, values: Sequence | np.ndarray, what: str) -> np.ndarray:

@@ -8,19 +8,16 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from regard.errors import RegardError, some_of
-from regard.reader.model import MAX_RATE, posterior
+from regard.reader import wording
+from regard.reader.model import posterior
 from regard.reader.rate import fit_rate
 from regard.reader.trials import Measures, Trials
 from regard.reader.variants import FULL, PRIOR_ONLY, VARIANTS, LeastSquares
-from regard.render.page import number
 from regard.stats.intervals import ALPHA, Estimate, holm
 from regard.stats.ranks import spearman
 
-SIMULATED_NOTE = "These data come from simulated participants, and say nothing about real people."
 UNKNOWN = Estimate(np.nan, np.nan, np.nan, np.nan)
 _FEWEST_TO_COMPARE = 3
-_FEW_IMAGES = 20
-_ROUNDING = 1e-9  # a table made from the formula has an interval of no width, which can miss 0 by this
 _HYPOTHESES = {
     "H1": ("People name the AI's label less often when it is wrong", "control fidelity, AI right minus AI wrong"),
     "H2": ("Explanations raise fidelity, most of all when the AI is wrong", "gain, AI wrong minus AI right"),
@@ -67,12 +64,12 @@ class ReaderFit:
         }
         usable = ~np.any(list(self._lacking.values()), axis=0)
         if not usable.any():
-            raise RegardError(f"No image can be used. {' '.join(self._left_out())} Each image needs all three groups.")
+            raise RegardError(f"No image can be used. {' '.join(self.left_out())} Each image needs all three groups.")
         self.trials = trials.keep(usable)
         self._estimate, self.uncorrected_rate = fit_rate(self.trials)
         self.rate, self.low, self.high, _ = self._estimate
 
-    def _left_out(self) -> list[str]:
+    def left_out(self) -> list[str]:
         images = np.array(self.all_trials.images)
         return [
             f"Left out for having {what}: {some_of(images[rows])}."
@@ -100,12 +97,12 @@ class ReaderFit:
         columns = ["lambda", "error", "spearman", "excess", "low", "high", "p"]
         return pd.DataFrame.from_dict(rows, orient="index", columns=columns).rename_axis("model")
 
-    def _compared(self, name: str) -> Estimate:
+    def compared(self, name: str) -> Estimate:
         return Estimate(*self.models.loc[name, "excess":]) if name in self.variants else UNKNOWN
 
     @property
     def beats_prior(self) -> bool:
-        return positive(self._compared(PRIOR_ONLY))
+        return positive(self.compared(PRIOR_ONLY))
 
     def predicted(self, rows: Measures, rate: float | None = None) -> np.ndarray:
         return posterior(self.trials.movable_prior(rows), rows.cosine, self.rate if rate is None else rate)
@@ -150,7 +147,7 @@ class ReaderFit:
         """The poster's hypotheses. Each holds if its estimate is above zero."""
         measures = self.trials.measures
         tests = self._by_outcome()
-        tests |= {key: (self._compared(name),) for key, name in (("H4", PRIOR_ONLY), ("H5", "l1"), ("H6", "beta"))}
+        tests |= {key: (self.compared(name),) for key, name in (("H4", PRIOR_ONLY), ("H5", "l1"), ("H6", "beta"))}
         tests["H7"] = (_rank_correlation(self.variants[FULL].held_out(measures)[:, 0], measures.response[:, 0]),)
         rows = {key: (*_HYPOTHESES[key], *parts[0], _outcome(parts)) for key, parts in tests.items()}
         columns = ["claim", "measure", "estimate", "low", "high", "p", "outcome"]
@@ -181,65 +178,13 @@ class ReaderFit:
         numbers |= {name: values[image] for name, values in by_image.items()}
         return pd.DataFrame({**names, **numbers, "simulated": trials.simulated})
 
-    def _verdict(self) -> str:
-        if abs(self.rate) == MAX_RATE:
-            return (
-                "Lambda has no finite estimate: wherever the groups disagree, those who saw the map named the class "
-                f"whose drawings are {'more' if self.rate > 0 else 'less'} like it."
-            )
-        if np.isnan(self.low):
-            return f"Lambda is {number(self.rate)}, from too few images for an interval or a test."
-        if self.low > _ROUNDING:
-            lead = "Explanations move people toward the class that they would have explained alike"
-        elif self.high < -_ROUNDING:
-            lead = "Against the theory, explanations move people away from the class that they would explain alike"
-        else:
-            lead = "These data do not show that similarity to people's own drawings moves their answers"
-        return f"{lead}: lambda is {number(self.rate)} (95% interval {number(self.low)} to {number(self.high)})."
-
     @property
     def findings(self) -> list[str]:
-        found, models = [self._verdict()], self.models
-        if not np.isnan(self._compared(PRIOR_ONLY).p):
-            found.append(
-                f"On held-out images the full model {'beats' if self.beats_prior else 'is not shown to beat'} the "
-                f"prior alone, with a mean squared error of {number(models['error'][FULL], 4)} against "
-                f"{number(models['error'][PRIOR_ONLY], 4)}."
-            )
-            full, prior = models["spearman"][[FULL, PRIOR_ONLY]]
-            if not np.isnan(full):  # equal values have no ranks
-                beside = "" if np.isnan(prior) else f", and the prior's is {number(prior)}"
-                found[-1] += f" Its rank correlation with the responses is {number(full)}{beside}."
-        outcomes = self.hypotheses.groupby("outcome").groups
-        kinds = [kind for kind in ("supported", "not shown", "contradicted", "not tested") if kind in outcomes]
-        return [*found, " ".join(f"{kind.capitalize()}: {', '.join(outcomes[kind])}." for kind in kinds)]
+        return wording.findings(self)
 
     @property
     def notes(self) -> list[str]:
-        trials = self.trials
-        certain = int((trials.offered & (trials.measures.prior == 0)).any(axis=1).sum())
-        unproven = self._compared(PRIOR_ONLY).mean > _ROUNDING and not self.beats_prior
-        reason = (
-            "since a table holds none" if trials.ready_made else "which takes at least two people's drawings of a class"
-        )
-        remarks = {
-            SIMULATED_NOTE: trials.simulated,
-            f"With no finite estimate, lambda stands at its limit of {number(self.rate, 0)} in the files and "
-            "predictions. Collect more answers.": abs(self.rate) == MAX_RATE,
-            f"The comparisons of models count images, and {len(trials)} are few: even answers that follow the formula "
-            "exactly can fail to show H4.": unproven and len(trials) < _FEW_IMAGES,
-            "The comparisons of models keep lambda at 0 or above, as the theory does, so the full model gains nothing "
-            "from a negative one.": self.high < -_ROUNDING,
-            f"Lambda is not corrected for noise in the drawings, {reason}.": not trials.has_spare_drawings,
-            "The intervals allow for differences between images only. Give each answer with its participant to allow "
-            "for people too.": not trials.answered,
-            f"On {certain:,} of the images, nobody in the control group named some class. Predictions raise such a "
-            "prior slightly above 0, so that it can move.": certain,
-            "H1 to H3 need images on which the AI is right and others on which it is wrong, marked by a label or "
-            "ai_right column.": not {0, 1} <= set(trials.right),
-            "H5 needs the maps, or L1 similarities in the table.": "l1" not in self.variants,
-        }
-        return [remark for remark, applies in remarks.items() if applies] + self._left_out() + trials.notes
+        return wording.notes(self)
 
     def __repr__(self) -> str:
         return "\n".join([*self.findings, *self.notes])

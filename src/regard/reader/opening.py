@@ -8,6 +8,7 @@ import pandas as pd
 
 from regard.data.results import Progress
 from regard.data.tables import TableSource
+from regard.data.unfinished import refuse_unfinished
 from regard.errors import RegardError
 from regard.reader.columns import COLUMNS
 from regard.reader.drawings import compare_study
@@ -38,6 +39,7 @@ def open_study(
         source = Path(source).expanduser()
         source = source / STUDY_RESPONSES if source.is_dir() else source
         folder = source.parent
+        refuse_unfinished(folder, [source.name])
     elif not isinstance(source, pd.DataFrame):
         raise RegardError(f"Trials must be a folder, a file or a DataFrame, not a {type(source).__name__}.")
     table = TableSource(source)
@@ -46,7 +48,7 @@ def open_study(
     if measured or not (answered or expected):
         if expected:
             raise RegardError(
-                f"--drawings, --maps and --condition go with a table of answers, and {table.name} is not one. Leave "
+                f"--drawings, --maps and --treatment go with a table of answers, and {table.name} is not one. Leave "
                 "them out, or give a row for each answer, with image, condition, prediction, foil and response."
             )
         return read_similarity_trials(table)

@@ -16,8 +16,10 @@ from regard.data.keys import KeyIndex
 from regard.data.map_files import LazyMaps, as_maps, load_maps, read_map_file
 from regard.data.maps import GEOMETRIES, SAME_ASPECT, Maps
 from regard.data.tables import TABLE_SUFFIXES, read_table
+from regard.data.text_files import as_on_disk
+from regard.data.words import fold
 from regard.errors import RegardError, some_of
-from regard.reader.columns import COLUMNS, fold
+from regard.reader.columns import COLUMNS
 
 MAX_SIDE = 256  # maps are compared at the drawings' size, up to this
 
@@ -84,12 +86,13 @@ class Pictures:
     def _add_table(self, source: Path | pd.DataFrame) -> None:
         wanted = {name: COLUMNS[name] for name in ("image", "class", "file", "participant", "geometry")}
         table = read_table(source, wanted, required=["image", "class", "file"])
+        table = table.spelled_alike("participant", "image")
         root, count = source.parent if isinstance(source, Path) else Path(), len(table)
         people = table.text("participant") if "participant" in table else [f"drawing {n}" for n in range(count)]
         stated = map(fold, table.text("geometry", blank=True)) if "geometry" in table else [""] * count
         geometries = [each or self._geometry for each in stated]
         table.refuse([each not in (None, *GEOMETRIES) for each in geometries], "needs a geometry of input or photo.")
-        files = [root / name.replace("\\", "/") for name in table.text("file")]
+        files = [root / name for name in as_on_disk(root, table.text("file"))]
         table.refuse(
             [not file.is_file() for file in files], "names a missing file. Give paths from the table's folder."
         )

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from regard.errors import RegardError
-from regard.reader.fit import SIMULATED_NOTE, variance_from_rate
+from regard.reader.fit import variance_from_rate
 from regard.reader.model import MAX_RATE, posterior
 from regard.reader.trials import offered_mask
+from regard.reader.wording import SIMULATED_NOTE
 from regard.render.page import percent
 from regard.stats.intervals import Estimate, comparison_table
 from regard.stats.raters import estimate_with_raters

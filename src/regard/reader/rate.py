@@ -37,13 +37,16 @@ def _derivative(weights: np.ndarray, rate: float, rows: Measures, *, second: boo
     return total * weights[rows.image]
 
 
-def _without_drawing_noise(trials: Trials, statistic: Statistic) -> np.ndarray:
-    """Each image's value, less the jackknife's estimate of the bias that a finite number of drawings leaves in it."""
-    values, drawn = statistic(trials.measures), trials.drawn
+def _without_drawing_noise(trials: Trials, *statistics: Statistic) -> list[np.ndarray]:
+    """Each image's values, less the jackknife's estimate of the bias that a finite number of drawings leaves."""
+    values, drawn = [statistic(trials.measures) for statistic in statistics], trials.drawn
     if drawn is None:
         return values
-    shifts = (statistic(trials.without(drawn)) - values[drawn.image]) * drawn.others
-    return values - np.bincount(drawn.image, shifts, len(values))
+    rows = trials.without(drawn)
+    return [
+        each - np.bincount(drawn.image, (statistic(rows) - each[drawn.image]) * drawn.others, len(each))
+        for statistic, each in zip(statistics, values, strict=True)
+    ]
 
 
 def fit_rate(trials: Trials) -> Rate:
@@ -66,9 +69,8 @@ def fit_rate(trials: Trials) -> Rate:
 
     # One Newton step on the corrected likelihood. Each image's part in that step gives the interval.
     observed = curvature(rate, trials.measures)
-    corrected = _without_drawing_noise(trials, partial(curvature, rate))
+    corrected, slopes = _without_drawing_noise(trials, partial(curvature, rate), partial(slope, rate))
     information = max(corrected.mean(), _MOST_NOISE * observed.mean())
-    slopes = _without_drawing_noise(trials, partial(slope, rate))
     step = slopes.mean() / information
     leverage = np.minimum(observed / observed.sum(), 0.9)  # an image pulls the fit toward itself, hiding its own miss
     misses = (slopes - step * corrected) / information / np.sqrt(1 - leverage)

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 
 from regard.data.tables import Table, TableSource
+from regard.data.words import fold
 from regard.errors import RegardError, some_of
-from regard.reader.columns import COLUMNS, ai_right, check_rows, fold, folded, is_simulated, one_each, words
+from regard.reader.columns import COLUMNS, ai_right, checked, folded, is_simulated, one_each, unanswered, words
 from regard.reader.trials import Measures, Trials, offered_mask, pooled
 
 _READ = ("image", "condition", "prediction", "response", "participant", "options", "foil", "label", "ai_right")
@@ -15,7 +16,7 @@ def _groups(table: Table, control: str, condition: str | None) -> tuple[np.ndarr
     """Which rows are the control group's, and which the explanation group's."""
     groups = folded(table, "condition")
     found = dict(zip(groups, table.text("condition"), strict=True))
-    for option, name in (("--control", control), ("--condition", condition)):
+    for option, name in (("--baseline", control), ("--treatment", condition)):
         if name is not None and fold(name) not in found:
             raise RegardError(
                 f"{table.name} has no condition {name!r}, only {some_of(found.values())}. Name one with {option}."
@@ -26,7 +27,7 @@ def _groups(table: Table, control: str, condition: str | None) -> tuple[np.ndarr
     if len(others) > 1:
         raise RegardError(
             f"{table.name} has the conditions {some_of(found[name] for name in others)} beside {control!r}. "
-            "Name the one that saw these maps with --condition."
+            "Name the one that saw these maps with --treatment."
         )
     return groups == fold(control), groups == others[0]
 
@@ -50,7 +51,7 @@ def read_responses(source: TableSource, control: str = "control", condition: str
     """Trials that have their priors and responses, and await their similarities."""
     offer = "foil" if source.has(COLUMNS, ["foil"]) else "options"
     table = source.read({name: COLUMNS[name] for name in (*_READ, "simulated")}, required=[*_READ[:4], offer])
-    check_rows(table)
+    table = checked(table)
     in_control, in_explanation = _groups(table, control, condition)
     used = in_control | in_explanation
     table = Table(table.name, table.cells[used], table.headings)
@@ -69,8 +70,8 @@ def read_responses(source: TableSource, control: str = "control", condition: str
 
     prior, controls, without_control = pool("prior", in_control[used] & answered)
     shares, readers, without_reader = pool("response", in_explanation[used] & answered)
-    unknown, blank = np.full(offered.shape, np.nan), int((~answered).sum())
-    notes = [f"Left out for having no response: {blank:,} of the rows."] if blank else []
+    unknown = np.full(offered.shape, np.nan)
+    notes = unanswered(answered)
     label = folded(table, "label", blank=True) if "label" in table else response
     if strays := set(label[(label != "") & (spellings[image] != label[:, None]).all(axis=1)]):
         notes.append(f"The AI counts as wrong where the true label was not on offer: {some_of(sorted(strays))}.")

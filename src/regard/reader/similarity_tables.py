@@ -8,8 +8,9 @@ import pandas as pd
 
 from regard.data.keys import KeyIndex
 from regard.data.tables import Table, TableSource
+from regard.data.words import fold
 from regard.errors import RegardError, some_of
-from regard.reader.columns import COLUMNS, ai_right, check_rows, fold, folded, is_simulated, one_each, words
+from regard.reader.columns import COLUMNS, ai_right, checked, folded, is_simulated, one_each, unanswered, words
 from regard.reader.trials import Measures, Trials, offered_mask, pooled
 
 _SIMILARITIES = ("similarity", "foil_similarity", "l1_similarity", "foil_l1_similarity")
@@ -43,7 +44,7 @@ def read_similarity_trials(source: TableSource) -> Trials:
     by_class = _by_class(source)
     layout = ["image", "class", "prediction"] if by_class else ["foil_similarity"]
     table = source.read(COLUMNS, required=["prior", "similarity", *layout, "response"], numeric=_NUMBERS)
-    check_rows(table)
+    table = checked(table)
     return _row_for_each_class(table) if by_class else _side_by_side(table)
 
 
@@ -66,7 +67,6 @@ def _side_by_side(table: Table) -> Trials:
     people = words(table, "participant")[answered] if "participant" in table else None
     shares, readers, omissions = pooled("response", image[answered], people, votes, len(names))
     counted = single or "participant" in table or not np.isnan(sizes).any()
-    blank = int((~answered).sum())
     return Trials(
         images=list(names),
         classes=[["prediction", "foil"]] * len(names),
@@ -79,7 +79,7 @@ def _side_by_side(table: Table) -> Trials:
         answered=omissions,
         ready_made=True,
         simulated=is_simulated(table),
-        notes=[f"Left out for having no response: {blank:,} of the rows."] if blank else [],
+        notes=unanswered(answered),
     )
 
 
@@ -128,7 +128,7 @@ def read_method_similarities(
     by_class = _by_class(opened)
     required = ["method", "image", "similarity", "class" if by_class else "foil_similarity"]
     table = opened.read({name: COLUMNS[name] for name in required}, required=required, numeric=_SIMILARITIES)
-    check_rows(table)
+    table = checked(table)
     keys = KeyIndex(list(offers))
     named = [keys.find(key) for key in table.text("image")]
     table.refuse([not image for image in named], f"names an image that the study lacks. It has {some_of(offers)}.")

@@ -1,6 +1,5 @@
 """Reads a design file, and says on which line it is wrong."""
 
-import re
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -11,30 +10,10 @@ from pydantic import ValidationError
 from regard.errors import RegardError
 from regard.study.design import DESIGN_FORMAT, Design
 from regard.study.pages import Part
+from regard.study.yaml_file import QUOTE, read_yaml
 
 DESIGN_FILE = "study.yaml"
-MAX_DESIGN_BYTES = 256 * 2**10
 _FAULTS_SHOWN = 8
-_NUMBER_SIGN = re.compile(r" (#\S*\d\S*)")  # as in "IRB #2024-17", which YAML takes for a comment
-_QUOTE = "quote text that holds any of : , ? # [ ] { }"
-
-
-class _Loader(yaml.BaseLoader):
-    """Reads every value as text, so that the options Yes, No and 010 stay as typed, and refuses repeated keys."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
-        seen = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode) and key.value in seen:
-                raise yaml.MarkedYAMLError(problem=f"{key.value!r} is given twice", problem_mark=key.start_mark)
-            seen.add(str(key.value) if isinstance(key, yaml.ScalarNode) else None)
-        return super().construct_mapping(node, deep)
-
-    def construct_scalar(self, node: Any) -> Any:
-        end, unquoted_text = node.end_mark, node.style is None and any(map(str.isalpha, node.value))
-        if unquoted_text and (lost := _NUMBER_SIGN.match(end.buffer, end.pointer)):
-            raise yaml.MarkedYAMLError(problem=f"the text would be cut off at {lost[1]!r}", problem_mark=end)
-        return super().construct_scalar(node)
 
 
 def design_path(path: Path) -> Path:
@@ -46,17 +25,7 @@ def design_path(path: Path) -> Path:
 
 
 def read_design(path: Path) -> Design:
-    if path.stat().st_size > MAX_DESIGN_BYTES:
-        raise RegardError(f"{path.name} is over the limit of {MAX_DESIGN_BYTES >> 10} KiB for a design. Is it one?")
-    try:
-        loader = _Loader(path.read_bytes())
-        root = loader.get_single_node()
-        content = loader.construct_document(root) if root else None
-    except yaml.MarkedYAMLError as error:
-        where = f"Line {error.problem_mark.line + 1} of {path.name}" if error.problem_mark else path.name
-        raise RegardError(f"{where} is not valid YAML: {error.problem}. Indent with spaces, and {_QUOTE}") from None
-    except (yaml.YAMLError, RecursionError):
-        raise RegardError(f"{path.name} is not YAML in UTF-8. Save it again as UTF-8 text.") from None
+    content, root = read_yaml(path)
     if not isinstance(content, dict):
         raise RegardError(f"{path.name} holds no design. `regard study init` writes one to start from.")
     if isinstance(stated := content.get("format"), str) and stated.isdecimal() and int(stated[:9]) > DESIGN_FORMAT:
@@ -94,9 +63,11 @@ def _explain(fault: Any, root: Any, name: str) -> str:
             what = str(fault["ctx"]["error"])
         case "missing":
             where, what = where if len(location) > 1 else name, f"{key} is missing. Add it."
+        case "extra_forbidden" if key.isdecimal():
+            what = f"the comma before {key} ends a value. Write numbers with a decimal point."
         case "extra_forbidden":
             close = get_close_matches(key.lower(), _settings() - {key}, n=1)
-            remedy = f"Did you mean {close[0]!r}?" if close else f"Move or delete it, or {_QUOTE}"
+            remedy = f"Did you mean {close[0]!r}?" if close else f"Move or delete it, or {QUOTE}"
             what = f"{key!r} is no setting here. {remedy}"
         case "union_tag_invalid" | "union_tag_not_found":
             what = "a page's type is one of instructions, questions, comprehension, likert, lesson and trials."

@@ -1,23 +1,18 @@
 """The guidelines for user studies of explanations (Rong, section 5.3.2), as checks on a design."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import groupby
+from collections.abc import Callable
 from typing import NamedTuple
 
 from regard.errors import check_choice, some_of
-from regard.study.analysis.power import SampleSize
 from regard.study.assignment import arms
-from regard.study.design import NO_EXPLANATION, PLACEBO, Design, checks_on
+from regard.study.design import NO_EXPLANATION, PLACEBO, checks_on
+from regard.study.evidence import ADVICE, MET, UNMET, WAIVED, Evidence, Outcome
 from regard.study.pages import Lesson, Likert, Page, Trials
 from regard.study.registration import to_recruit
-from regard.study.stimuli import Stimulus, trial_count, wrong_count
+from regard.study.trial_guidelines import balance, unseen
 
-MET, ADVICE, UNMET, WAIVED = "met", "advice", "unmet", "waived"
 _FEWEST_ITEMS = 3
-_FAIR_SHARES = (0.25, 0.75)
-_ASKS_FOR = {"predict": "predicted", "failure": "predicted", "choose": None, "draw": None}  # others: the true label
 
 
 class Finding(NamedTuple):
@@ -25,41 +20,6 @@ class Finding(NamedTuple):
     verdict: str
     found: str
     reason: str
-
-
-@dataclass(frozen=True)
-class Evidence:
-    design: Design
-    stimuli: Sequence[Stimulus]
-    size: SampleSize | None
-    audit: Mapping[str, bool] | None  # whether each audited method beat the controls
-
-    def compared(self) -> list[str]:
-        design = self.design
-        return design.viewers(design.page(design.primary.page)) if design.primary else list(design.conditions)
-
-    def pages_of(self, condition: str) -> list[Page]:
-        return [page for page in self.design.pages if page.shown_to(condition)]
-
-    def showings(self, arm: Sequence[str]) -> list[tuple[int, Page]]:
-        """The pages that someone meets over all of their conditions, in order, each with its round."""
-        met: list[tuple[int, Page]] = []
-        for repeated, group in groupby(self.design.pages, lambda page: page.each_condition):
-            run = list(group)
-            for number, condition in enumerate(arm if repeated else arm[:1]):
-                met += [(number, page) for page in run if page.shown_to(condition)]
-        return met
-
-    def showing(self, explanation: str) -> list[str]:
-        return [name for name in self.compared() if self.design.conditions[name].explanation == explanation]
-
-    def errors_on(self, page: Trials) -> tuple[int, int]:
-        pool = [stimulus for stimulus in self.stimuli if stimulus.set == page.set]
-        count = trial_count(self.design, page, len(pool))
-        return wrong_count(count, pool, self.design.rounds(page)), count
-
-
-Outcome = tuple[str, str]
 
 
 def _baseline(study: Evidence) -> Outcome:
@@ -101,60 +61,6 @@ def _faithful(study: Evidence) -> Outcome:
     if beaten := [name for name in maps if not (study.audit or {})[name]]:
         return UNMET, f"The audit does not show that {some_of(beaten)} beats every control. Choose a method that does."
     return MET, f"{some_of(maps)} beat every control in the audit."
-
-
-def _balance(study: Evidence) -> Outcome:
-    design = study.design
-    pages = [p for p in design.trial_pages if p.task in ("predict", "failure", "advice", "estimate") and not p.feedback]
-    if not pages:
-        return MET, "No trial depends on whether the model is right."
-    counts = {page.name: study.errors_on(page) for page in pages}
-    if lopsided := [name for name, (wrong, count) in counts.items() if wrong in (0, count)]:
-        return UNMET, f"On {some_of(lopsided)} the model is always right, or always wrong. Put both kinds in the set."
-    shares: dict[str, set[float]] = defaultdict(set)
-    for condition in design.conditions:
-        for task in {page.task for page in pages if page.shown_to(condition)}:
-            mine = [counts[page.name] for page in pages if page.task == task and page.shown_to(condition)]
-            shares[task].add(round(sum(wrong for wrong, _ in mine) / sum(count for _, count in mine), 6))
-    if uneven := [task for task, each in shares.items() if len(each) > 1]:
-        return UNMET, f"The model's share of errors in the task {some_of(uneven)} differs by condition. Use one set."
-    found = "; ".join(f"{wrong} of {count} trials on {name!r}" for name, (wrong, count) in counts.items())
-    fair = all(_FAIR_SHARES[0] <= wrong / count <= _FAIR_SHARES[1] for wrong, count in counts.values())
-    return MET if fair else ADVICE, f"For everyone, the model errs in {found}." + " Aim nearer half." * (not fair)
-
-
-def _gives_away(page: Trials | Lesson) -> set[tuple[str | None, str | None]]:
-    """Each set whose labels a page shows, with the kind of label."""
-    if isinstance(page, Lesson):
-        return {(page.set, "predicted")}
-    told: set[tuple[str | None, str | None]] = {(page.examples, "label")}
-    if page.task in ("advice", "estimate", "choose") or (page.task, page.about) == ("draw", "predicted"):
-        told.add((page.set, "predicted"))
-    if page.task == "failure" or (page.task, page.about) == ("draw", "label"):
-        told.add((page.set, "label"))
-    if page.feedback:
-        told.add((page.set, _ASKS_FOR.get(page.task, "label")))
-    return told
-
-
-def _dealt_alike(design: Design, *pages: Trials | Lesson) -> bool:
-    """Such pages share their images within a round, and none across rounds."""
-    return len({(page.set, page.count, *design.viewers(page)) for page in pages}) == 1
-
-
-def _unseen(study: Evidence) -> Outcome:
-    for arm in arms(study.design):
-        told: dict[tuple[str | None, str | None], list[tuple[int, Trials | Lesson]]] = defaultdict(list)
-        for number, page in study.showings(arm):
-            if isinstance(page, Trials):
-                for then, earlier in told[page.set, _ASKS_FOR.get(page.task, "label")]:
-                    if then == number or not _dealt_alike(study.design, earlier, page):
-                        found = f"{earlier.name!r} gives away answers that {page.name!r} asks for."
-                        return UNMET, f"{found} Give each its own set."
-            if isinstance(page, Trials | Lesson):
-                for answers in _gives_away(page):
-                    told[answers].append((number, page))
-    return MET, "No page gives away an answer that a later one asks for."
 
 
 def _measures(study: Evidence) -> Outcome:
@@ -232,8 +138,8 @@ GUIDELINES: dict[str, tuple[Callable[[Evidence], Outcome], str]] = {
     "treatment": (_treatment, "Conditions that people cannot tell apart differ only by chance."),
     "placebo": (_placebo, "Any heatmap can raise trust. A random one separates its content from its presence."),
     "faithful": (_faithful, "People cannot learn about the model from a map that says nothing true of it."),
-    "balance": (_balance, "People assume that the model sees what they see. Only its errors test an explanation."),
-    "unseen": (_unseen, "An answer shown earlier measures memory, not understanding."),
+    "balance": (balance, "People assume that the model sees what they see. Only its errors test an explanation."),
+    "unseen": (unseen, "An answer shown earlier measures memory, not understanding."),
     "measures": (_measures, "What people say and what they do agree only weakly, so measure both."),
     "attention": (_attention, "Unsupervised participants sometimes click without reading."),
     "comprehension": (_comprehension, "Predicting the model's label is easily mistaken for giving the true one."),

@@ -16,6 +16,7 @@ from regard.data.layouts import open_images
 from regard.data.map_files import load_maps
 from regard.data.photos import photo_pixels
 from regard.data.seeds import stream
+from regard.data.text_files import file_named
 from regard.errors import RegardError, some_of
 from regard.render.overlays import display_limits, overlay, picture
 from regard.study.bundle import MAP_SIDE
@@ -62,7 +63,7 @@ class Painter:
 
     def __init__(self, design: Design, stimuli: Sequence[Stimulus], root: Path) -> None:
         self._design, self._stimuli = design, stimuli
-        photos = open_images(root / design.images)
+        photos = open_images(file_named(root, design.images))
         self._photos = photos.subset(_find(photos, stimulus.image) for stimulus in stimuli)
         self._wanted: dict[str, dict[str, None]] = defaultdict(dict)
         self._blurs: dict[str, set[float]] = defaultdict(set)
@@ -78,10 +79,10 @@ class Painter:
         for name, source in design.explanations.items():
             with _about(name):
                 if source.maps:
-                    maps = load_maps(root / source.maps)
+                    maps = load_maps(file_named(root, source.maps))
                     self._maps[name] = maps, maps.locate(self._photos)
                 else:
-                    self._folders[name] = open_images(root / str(source.pictures))
+                    self._folders[name] = open_images(file_named(root, str(source.pictures)))
         self.shown_maps: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
 
     def _window(self, row: int) -> Window:

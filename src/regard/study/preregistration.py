@@ -6,7 +6,8 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from regard.study.assignment import arms, wanted_per_arm
-from regard.study.guidelines import Evidence, Finding
+from regard.study.evidence import Evidence
+from regard.study.guidelines import Finding
 from regard.study.pages import Lesson, Likert, Page, Questions, Trials
 from regard.study.registration import exclusions, primary_test, scales
 

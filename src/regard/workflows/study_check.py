@@ -7,16 +7,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from regard.data.files import write_text
+from regard.data.files import save_arrays, write_text
 from regard.data.results import RESULT_FILE, Progress, ResultFolder, read_result
+from regard.data.text_files import file_named
 from regard.data.threads import on_all_cores
 from regard.errors import RegardError
 from regard.study import bundle as layout
 from regard.study.design import Design
 from regard.study.design_file import design_path, read_design
-from regard.study.guidelines import UNMET, Evidence, Finding, apply_guidelines
+from regard.study.evidence import UNMET, Evidence
+from regard.study.guidelines import Finding, apply_guidelines
 from regard.study.pictures import Painter
 from regard.study.preregistration import preregistration
 from regard.study.registration import assumptions, primary_test, sample_size, scales, to_recruit
@@ -50,10 +50,10 @@ def check_study(
     if folder:
         _claim(folder, overwrite)
     stated, root = read_design(path), path.parent
-    stimuli = read_stimuli(root / stated.stimuli, stated)
+    stimuli = read_stimuli(file_named(root, stated.stimuli), stated)
     for validate in (primary_test, scales, assumptions):
         validate(stated)
-    teacher = teacher_files(root / str(stated.teacher), stated, stimuli) if stated.teaches_live else []
+    teacher = teacher_files(file_named(root, str(stated.teacher)), stated, stimuli) if stated.teaches_live else []
     study = Evidence(stated, stimuli, sample_size(stated, stimuli), _audit(stated, root))
     painter = Painter(stated, stimuli, root)
     check = StudyCheck(apply_guidelines(study))
@@ -79,16 +79,15 @@ def _claim(folder: ResultFolder, overwrite: bool) -> None:
         raise RegardError(f"{folder.path} has been served, so it stays as it is. Freeze into another folder.")
     folder.claim(overwrite=overwrite, names=[layout.FROZEN_FILE, layout.PREREGISTRATION_FILE])
     own = (layout.MEDIA_FOLDER, layout.MAPS_FOLDER, layout.TEACHER_FOLDER)
-    if not (folder.path / RESULT_FILE).exists() and any((folder.path / name).exists() for name in own):
+    if not (folder.path / RESULT_FILE).exists() and folder.taken(own):
         raise RegardError(f"{folder.path} holds files that a bundle would replace. Freeze into a folder of its own.")
 
 
 def _audit(design: Design, root: Path) -> dict[str, bool] | None:
     if design.audit is None:
         return None
-    return {
-        row["method"]: bool(row.get("beats_controls")) for row in read_result(root / design.audit, "audit")["summary"]
-    }
+    summary = read_result(file_named(root, design.audit), "audit")["summary"]
+    return {row["method"]: bool(row.get("beats_controls")) for row in summary}
 
 
 def _files(folder: Path) -> list[str]:
@@ -108,7 +107,8 @@ def _freeze(study: Evidence, painter: Painter, teacher: list[Path], draft: Path,
     painted = on_all_cores(lambda row: painter.paint(row, save), range(len(study.stimuli)), progress)
     for name, maps in painter.shown_maps.items():
         each: dict[str, Any] = {f"maps/{position}": maps[image] for position, image in enumerate(sorted(maps))}
-        np.savez_compressed(draft / layout.MAPS_FOLDER / f"{name}.npz", ids=sorted(maps), geometry="input", **each)
+        each |= {"ids": sorted(maps), "geometry": "input"}
+        save_arrays(draft / layout.MAPS_FOLDER / f"{name}.npz", each, compressed=True)
     for file in teacher:
         shutil.copy(file, draft / layout.TEACHER_FOLDER)
     checksums = {name: layout.checksum((draft / name).read_bytes()) for name in _files(draft)}

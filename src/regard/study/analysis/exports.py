@@ -8,14 +8,14 @@ from typing import Any
 import pandas as pd
 
 from regard.data.results import RESULT_FILE, read_result
-from regard.data.tables import as_typed, read_table
+from regard.data.tables import read_table
 from regard.errors import RegardError, some_of
 from regard.study.analysis.measures import Measure, named_measures, outcome_values, rules_for
 from regard.study.analysis.plan import OUTCOMES, TRIALS, Exclusions, PrimaryTest
 from regard.study.analysis.scales import Scale
 from regard.study.analysis.study_data import Questionnaire, Ratings, StudyData, is_simulated, own_ids
+from regard.study.columns import EXPORT_KIND
 
-EXPORT_KIND = "study export"
 EVERYONE = "all"  # stands for the condition where a page or a person belongs to none
 _COLUMNS = {
     "participants": ("", "finished failed_attention failed_comprehension median_rt_ms"),
@@ -31,15 +31,11 @@ def _table(folder: Path, name: str, conditions: Sequence[str]) -> pd.DataFrame:
     table = read_table(
         folder / f"{name}.csv", {c: [c] for c in words + numbers}, required=words + numbers, numeric=numbers
     )
-    frame = table.cells.assign(**{c: table.cells[c].cat.rename_categories(_as_typed(table.cells[c])) for c in words})
+    frame = table.cells
     table.refuse(
         ~frame["condition"].isin(["", *conditions]), "has a condition that the study does not. Export it again."
     )
     return frame.assign(condition=frame["condition"].cat.set_categories([*conditions, ""]))
-
-
-def _as_typed(cells: pd.Series) -> list[str]:
-    return list(as_typed(pd.Series(cells.cat.categories, dtype=str)))
 
 
 def _named(frame: pd.DataFrame) -> pd.DataFrame:

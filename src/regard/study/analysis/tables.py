@@ -1,16 +1,15 @@
 """Reads anyone's table of trials, given the names of its columns."""
 
-import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from regard.data.table_numbers import MISSING, parse_numbers
-from regard.data.tables import Table, as_typed, read_table
+from regard.data.table_numbers import parse_numbers
+from regard.data.tables import Table, read_table
+from regard.data.words import TRUTHS, fold, tidy
 from regard.errors import RegardError, check_choice, some_of
 from regard.study.analysis.assumptions import MAX_CONDITIONS
 from regard.study.analysis.measures import RULES, Measure, named_measures, rules_for
@@ -24,21 +23,16 @@ IMAGE_HEADINGS = tuple(
     for noun in ("image", "img", "stimulus", "stim", "query", "query image", "photo", "picture", "item")
     for ending in ("", " id", " name", " file", " path")
 )
-_TRUTH = {
-    **dict.fromkeys(("1", "true", "yes", "y", "correct", "right", "accept", "accepted"), 1.0),
-    **dict.fromkeys(("0", "false", "no", "n", "incorrect", "wrong", "reject", "rejected"), 0.0),
-    **dict.fromkeys((word.casefold() for word in MISSING), np.nan),
-}
 
 
 @dataclass(frozen=True)
 class Columns:
-    """The headings of a trial table. `image` is found by its heading unless it is named, or False."""
+    """The headings of a trial table. `stimulus`, the image, is found by its heading unless named, or False."""
 
     participant: str = "participant"
     condition: str = "condition"
     outcome: str | None = None
-    image: str | bool = True
+    stimulus: str | bool = True
     between: bool = False  # participants are numbered anew in each condition
     task: str | None = None  # what an outcome of 1 means; see TASKS
     model_correct: str | None = None
@@ -54,15 +48,16 @@ class Columns:
         if self.advice and len(self.advice) != 3:
             raise RegardError("--advice takes three columns: the first estimate, the advice and the final estimate.")
         named = ("participant", "condition", "image", "model_correct", "agreed", "factor")
-        roles = {role: heading for role in named if isinstance(heading := getattr(self, role), str)}
+        headings = vars(self) | {"image": self.stimulus}
+        roles = {role: headings[role] for role in named if isinstance(headings[role], str)}
         return roles | dict(zip(("initial", "advice", "final"), self.advice, strict=False))
 
 
 def _numbers(table: Table, column: str) -> pd.Series:
     """A column of numbers, or of words such as yes and no."""
     cells = table.cells[column]
-    if all(word.casefold() in _TRUTH for word in cells.cat.categories):
-        return cells.map(lambda word: _TRUTH[word.casefold()]).astype(float)
+    if all(fold(word) in TRUTHS for word in cells.cat.categories):
+        return pd.Series(table.truths(column), cells.index)
     # Each distinct cell is parsed once, on the first line that has it.
     distinct = cells.drop_duplicates()
     values = parse_numbers(distinct.astype(str), None, f"{table.name}, under {table.headings[column]!r},")
@@ -75,13 +70,8 @@ def _flags(table: Table, column: str) -> pd.Series:
     return values
 
 
-def _tidy(name: str) -> str:
-    """Names that look the same are the same, whatever spaces or form of accents they were typed with."""
-    return " ".join(unicodedata.normalize("NFC", name).split())
-
-
 def _names(table: Table, column: str) -> pd.Series:
-    return table.cells[column].map(_tidy).astype("category")
+    return table.cells[column].map(tidy).astype("category")
 
 
 def _levels(table: Table, column: str, most: int) -> pd.Series:
@@ -96,7 +86,7 @@ def _levels(table: Table, column: str, most: int) -> pd.Series:
     uses = Counter(name.casefold() for name in names)
     if alike := [name for name in names if uses[name.casefold()] > 1]:
         raise RegardError(f"{where} has {some_of(alike)}, which differ only in case. Spell them alike, or rename one.")
-    return cells.cat.set_categories(names).cat.rename_categories(list(as_typed(pd.Series(names, dtype=str))))
+    return cells.cat.set_categories(names)
 
 
 def _baseline(asked: str | None, conditions: list[str]) -> str:
@@ -106,7 +96,7 @@ def _baseline(asked: str | None, conditions: list[str]) -> str:
         )
     if asked is None:
         raise RegardError(f"Name the condition to compare the others with by --baseline: {some_of(conditions, 12)}.")
-    name = {name.casefold(): name for name in conditions}.get(_tidy(asked).casefold(), asked)
+    name = {name.casefold(): name for name in conditions}.get(tidy(asked).casefold(), asked)
     check_choice("baseline", name, conditions)
     return name
 
@@ -130,7 +120,7 @@ def _ratings(table: Table, trials: pd.DataFrame, headings: Sequence[str]) -> lis
         long = pd.DataFrame(labels).rename_axis(index="thing", columns="rater").stack().dropna()
         return [Ratings(", ".join(headings), "", long.rename("label").reset_index())]
     if "image" not in trials:
-        raise RegardError("A kappa among participants needs to know which image each label is for. Pass --image.")
+        raise RegardError("A kappa among participants needs to know which image each label is for. Pass --stimulus.")
     long = pd.DataFrame({"thing": trials["image"], "rater": trials["participant"], "label": labels[headings[0]]})
     groups = long.dropna().groupby(trials["condition"], observed=True)
     return [Ratings(headings[0], str(condition), rows) for condition, rows in groups]
@@ -142,9 +132,10 @@ def _read(source: Path | pd.DataFrame, columns: Columns, extras: Sequence[str]) 
     optional: Mapping[str, Sequence[str]] = {
         "simulated": ["simulated"],
         "block": ["block", "phase"],
-        "image": IMAGE_HEADINGS * (columns.image is True),
+        "image": IMAGE_HEADINGS * (columns.stimulus is True),
     }
-    return read_table(source, {**optional, **wanted}, required=list(wanted))
+    table = read_table(source, {**optional, **wanted}, required=list(wanted))
+    return table.spelled_alike("participant", "image", "block")
 
 
 def read_trial_table(
@@ -167,7 +158,7 @@ def read_trial_table(
         raise RegardError(f"{table.name} has a header but no trials below it.")
     keys = [role for role in ("participant", "condition", "image", "factor", repr(outcome)) if role in table]
     if twice := [heading for heading, n in Counter(table.headings[role] for role in keys).items() if n > 1]:
-        raise RegardError(f"The column {twice[0]!r} is given two roles. Name another for one, or pass --no-image.")
+        raise RegardError(f"The column {twice[0]!r} is given two roles. Name another for one, or pass --no-stimulus.")
     for role in ("participant", "condition"):
         table.text(role)
     trials = pd.DataFrame({"participant": _names(table, "participant")})
