@@ -9,6 +9,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from safetensors.torch import load_file
 from scipy import stats
 from toys import small_cnn
 from typer.testing import CliRunner
@@ -17,7 +18,7 @@ import regard
 from regard.cli import app
 from regard.data.shared_work import Job, share
 from regard.faithfulness.consistency import agreement, merits
-from regard.retraining import examples
+from regard.retraining import examples, stock
 from regard.retraining.learners import Learner, untrained_copy
 
 QUICK = {"epochs": 6, "batch_size": 16, "announce": lambda cost: None}
@@ -183,7 +184,8 @@ def test_two_functions_of_one_source_are_different_imputers(patches, tmp_path):
 
 def test_a_set_too_large_to_hold_gives_the_same_result(patches, tmp_path, monkeypatch):
     held = tiny(patches, tmp_path / "held", retraining=["each", "once"])
-    monkeypatch.setattr(examples, "_HELD_BYTES", 0)
+    for module in (examples, stock):
+        monkeypatch.setattr(module, "HELD_BYTES", 0)
     pd.testing.assert_frame_equal(tiny(patches, tmp_path / "read", retraining=["each", "once"]).curves, held.curves)
 
 
@@ -282,3 +284,15 @@ def test_bad_input_is_refused_before_any_training(patches, tmp_path, trainings, 
     with pytest.raises(regard.RegardError, match=message):
         run(patches, tmp_path / "out", **options)
     assert not trainings and not (tmp_path / "out").exists()
+
+
+def test_an_unfrozen_backbone_is_fine_tuned_from_its_published_weights(shapes, tmp_path, trainings):
+    name, options = "timm/resnet18.a1_in1k", {"fractions": [0.5], "orders": "morf", "retraining": "each", "seeds": 1}
+    maps = {"any": np.random.default_rng(0).random((40, 4, 4))}
+    result = regard.retrain(shapes, tmp_path, model=name, size=32, epochs=1, maps=maps, controls=False, **options)
+    learner = result.info["settings"]["learner"]
+    assert (learner["pretrained"], learner["frozen"], len(trainings)) == (True, False, 2)
+    (whole,) = tmp_path.glob(".work/whole-*")
+    published = regard.load_model(name).module.state_dict()["conv1.weight"]
+    moved = (load_file(whole)["backbone.model.conv1.weight"] - published).abs().max()
+    assert 0 < moved < 3 * learner["lr"]  # two steps of Adam

@@ -8,7 +8,7 @@ from captum.attr import LayerGradCam, NoiseTunnel, Saliency
 from toys import PatchReader, hook_count, patch_images, patch_maps, random_images, save_photos, small_cnn, truncate
 
 import regard
-from regard.data.journal import sole_writer
+from regard.data.shared_work import sole_writer
 
 NAMES = [f"{label}/{n}.jpg" for label in ("cat", "dog") for n in range(5)]
 CLASSES = ["dog", "cat", "fox", "owl"]
@@ -65,7 +65,7 @@ def test_a_stopped_audit_is_valid_and_continues_to_the_same_result(photos, tmp_p
     assert "This result is partial" in partial.report.read_text()
     assert list(partial.road.images.index) != NAMES[:finished]
     with (tmp_path / "out" / "records.jsonl").open("a") as journal:
-        journal.write('{"road": {"ima')  # as a kill would leave it
+        journal.write('{"road": {"ima')  # as a broken copy would leave it
     steps = []
     run(photos, tmp_path / "out", progress=lambda done, total: steps.append(done))
     run(photos, tmp_path / "unbroken")

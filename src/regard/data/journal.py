@@ -2,12 +2,9 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import Any
-
-from filelock import FileLock, Timeout
 
 from regard.data.files import replacing
 from regard.data.results import FORMAT_VERSION, plain
@@ -16,24 +13,6 @@ from regard.errors import RegardError
 JOURNAL_FILE = "records.jsonl"
 _LONGEST_SHOWN = 32  # anything longer is a digest or a list
 START_OVER = "Choose another output folder, or pass --overwrite to start again."
-
-
-@contextmanager
-def sole_writer(folder: Path) -> Iterator[None]:
-    is_new = not folder.exists()
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / ".lock")
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        raise RegardError(f"Another run is writing to {folder}. Wait for it, or choose another folder.") from None
-    try:
-        yield
-    finally:
-        lock.release()
-        if is_new and not any(path.name != ".lock" for path in folder.iterdir()):
-            (folder / ".lock").unlink(missing_ok=True)
-            folder.rmdir()
 
 
 def _difference(name: str, before: Any, now: Any) -> str:

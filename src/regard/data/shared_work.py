@@ -1,12 +1,14 @@
 """Work that any number of processes share through a folder. A killed one loses only the job that it was on."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from filelock import FileLock, Timeout
 
 from regard.data.seeds import digest
+from regard.errors import RegardError
 
 
 class Job(NamedTuple):
@@ -32,3 +34,22 @@ def share(jobs: Sequence[Job], locks: Path) -> None:
             with held:
                 if not job.done:
                     job.make()
+
+
+@contextmanager
+def sole_writer(folder: Path) -> Iterator[None]:
+    """Keeps a second run out of a folder that is not to be shared."""
+    is_new = not folder.exists()
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / ".lock")
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        raise RegardError(f"Another run is writing to {folder}. Wait for it, or choose another folder.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+        if is_new and not any(path.name != ".lock" for path in folder.iterdir()):
+            (folder / ".lock").unlink(missing_ok=True)
+            folder.rmdir()

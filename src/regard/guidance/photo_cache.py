@@ -5,22 +5,20 @@ import weakref
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from regard.data.framing import Shape, Window
-from regard.data.images import ImageSet, InputSpec, Label, Sample
+from regard.data.images import ImageSet, InputSpec
+from regard.data.inventory import Inventory, Loaded
 from regard.data.results import Progress
-from regard.data.seeds import digest
-from regard.data.threads import thread_pool
-from regard.errors import RegardError, UnreadableImageError
+from regard.errors import RegardError
 from regard.nn.backbone import resized
 
 _LONGEST = 2  # the most of a photo's longer side that is kept, in units of the shorter
-_DECODED_AT_ONCE = 64
 
 
 class Stored(NamedTuple):
@@ -29,43 +27,29 @@ class Stored(NamedTuple):
     dtype: np.dtype
     photo_shape: Shape
     window: Window  # the part of the photo that is stored
-    label: Label | None
-    digest: str
 
 
-class PhotoCache:
+class PhotoCache(Inventory):
     """Keeps more than the center crop, so that training can crop at random along the longer side."""
 
     def __init__(self, images: ImageSet, spec: InputSpec, folder: Path, progress: Progress | None = None) -> None:
-        self._images, self._spec = images, spec
+        super().__init__(images)
+        self._spec = spec
         assert spec.framing
         self._framing, self.side = spec.framing, spec.framing.size[0]
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115  (closed with this object)
         weakref.finalize(self, self._file.close)
         self.stored: dict[int, Stored] = {}
-        self.skipped: dict[str, str] = {}
-        with thread_pool() as pool:
-            each: Any = map if images.labels is None else pool.map  # a user's Dataset may not be thread-safe
-            for start in range(0, len(images), _DECODED_AT_ONCE):
-                rows = range(start, min(start + _DECODED_AT_ONCE, len(images)))
-                for sample, levels, fingerprint in filter(None, each(self._decode, rows)):
-                    about = (sample.shape, levels.dtype, sample.photo_shape, sample.window, sample.label, fingerprint)
-                    self.stored[sample.index] = Stored(self._file.tell(), *about)
-                    self._file.write(levels.data)
-                if progress:
-                    progress(rows.stop, len(images))
-        if not self.stored:
-            raise RegardError(f"No image in {images.name} can be read. {next(iter(self.skipped.values()))}")
+        for sample, levels in self._read_all(range(len(images)), self._decode, progress):
+            about = sample.shape, levels.dtype, sample.photo_shape, sample.window
+            self.stored[sample.index] = Stored(self._file.tell(), *about)
+            self._file.write(levels.data)
 
-    def _decode(self, row: int) -> tuple[Sample, np.ndarray, str] | None:
-        try:
-            whole = self._framing.resized_shape(self._images.photo_shape(row))
-            # Trimming by fours leaves the center crop on the very pixels that the framing picks.
-            height, width = (side - max(0, side - _LONGEST * self.side) // 4 * 4 for side in whole)
-            sample = self._images.load(row, replace(self._spec, framing=replace(self._framing, size=(height, width))))
-        except UnreadableImageError as error:
-            self.skipped[self._images.ids[row]] = str(error)
-            return None
+    def _decode(self, row: int) -> Loaded:
+        whole = self._framing.resized_shape(self.images.photo_shape(row))
+        # Trimming by fours leaves the center crop on the very pixels that the framing picks.
+        height, width = (side - max(0, side - _LONGEST * self.side) // 4 * 4 for side in whole)
+        sample = self.images.load(row, replace(self._spec, framing=replace(self._framing, size=(height, width))))
         if len(sample.pixels) != 3:
             raise RegardError(f"Image {sample.id!r} has {len(sample.pixels)} channels. Training takes one or three.")
         levels = np.rint(sample.pixels.clip(0, 1) * 255)
@@ -73,7 +57,7 @@ class PhotoCache:
             levels = levels.astype(np.uint8)
         else:  # a 16-bit scan keeps its depth
             levels = np.rint(sample.pixels.clip(0, 1) * 65535).astype(np.uint16)
-        return sample, levels, digest(levels)
+        return sample, levels
 
     def _placed(self, row: int, smallest: float, random: np.random.Generator | None) -> tuple[int, int, int]:
         """Top, left and side of a crop: at random, or the model's own center crop."""

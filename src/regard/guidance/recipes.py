@@ -142,4 +142,5 @@ def make_recipe(preset: str | None, **given: Any) -> Recipe:
         if given.get("flip"):
             raise RegardError("--freeze trains on features that are computed once, so it cannot flip. Leave one out.")
         recipe = replace(recipe, schedule=PROBE_SCHEDULE, flip=False, color_jitter=0.0, smallest_crop=1.0)
-    return replace(recipe, schedule=replace(recipe.schedule, **timing), **given)
+    schedule = replace(given.pop("schedule", recipe.schedule), **timing)
+    return replace(recipe, schedule=schedule, **given)

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 from safetensors.torch import load_file
 
-from regard.attribution.explain import explain
 from regard.data.files import write_text
 from regard.data.map_files import LazyMaps
 from regard.data.maps import Maps

@@ -94,14 +94,15 @@ class Workbench:
 
     @cached_property
     def _labelled(self) -> tuple[tuple[str, ...], np.ndarray]:
-        return class_indices(self.images, {row: stored.label for row, stored in self.any_photos.stored.items()})
+        return class_indices(self.images, self.any_photos.labels)
 
     def splits(self, seed: int) -> list[Split]:
-        contents = {row: stored.digest for row, stored in self.any_photos.stored.items()}
+        contents = self.any_photos.contents
         return training_splits(self.images, self.classes, self.labels, contents, folds=self.recipe.folds, seed=seed)
 
     def fingerprint(self) -> dict[str, str]:
-        stored = [(self.images.ids[row], each.label, each.digest) for row, each in self.any_photos.stored.items()]
+        photos = self.any_photos
+        stored = [(self.images.ids[row], photos.labels[row], content) for row, content in photos.contents.items()]
         weights = self._backbone(self._first.size).state_dict().values()
         return {
             "images": digest(stored, self.images.groups, self.images.splits),

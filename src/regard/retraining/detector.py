@@ -14,7 +14,7 @@ from regard.faithfulness.imputers import Imputer
 from regard.faithfulness.ranking import removed_count
 from regard.nn.small import conv_block
 from regard.nn.training import Schedule, fit, in_batches, seeded
-from regard.retraining.examples import Stock, spread_over
+from regard.retraining.stock import Stock, spread_over
 
 DETECTORS = ("default", "paper")
 STEPS = 300

@@ -1,87 +1,22 @@
 """The images that networks are trained on, whole and with pixels removed."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from regard.data.framing import Framing, Shape
-from regard.data.images import ImageSet, InputSpec, Label, Sample
-from regard.data.results import Progress
+from regard.data.images import Sample
 from regard.data.seeds import digest, stream
 from regard.data.splits import Split, training_splits
 from regard.errors import RegardError
 from regard.faithfulness.controls import random_mask
 from regard.faithfulness.imputers import Imputer
 from regard.faithfulness.ranking import Cut, removal_masks, tie_break
-from regard.nn.classifier import framing_for
+from regard.retraining.stock import HELD_BYTES, Stock
 
 MapsOf = Callable[[Sequence[Sample]], Sequence[np.ndarray]]
 
 RANDOM_DRAWS = 4  # of masks for each image, when fine-tuning once
-_HELD_BYTES = 2**31  # a set that is larger is read and filled again in each epoch
-_PIXELS_AT_ONCE = 2**19
-_LARGEST_OWN_SIDE, _PHOTO_SIDE, _SHAPES_SURVEYED = 256, 224, 32
-
-
-def spread_over(rows: np.ndarray, most: int) -> np.ndarray:
-    return rows[:: -(-len(rows) // most)]
-
-
-def own_spec(images: ImageSet, size: int | Shape | None = None, resize: int | Shape | None = None) -> InputSpec:
-    """For a network with no input size of its own: small images of one size stay as they are."""
-    surveyed = images.subset(spread_over(np.arange(len(images)), _SHAPES_SURVEYED))
-    shapes = {batch[0].pixels.shape for batch in surveyed.batches(InputSpec(), lambda _: 1, {})}
-    channels, *shape = max(shapes)
-    if size is None and resize is None and len(shapes) == 1 and max(shape) <= _LARGEST_OWN_SIDE:
-        return InputSpec(Framing((shape[0], shape[1]), min(shape)), channels)
-    return InputSpec(framing_for(size or _PHOTO_SIDE, resize, "bilinear"), channels)
-
-
-class Stock:
-    """The readable images of a set as a model takes them, held in memory if they fit."""
-
-    def __init__(self, images: ImageSet, spec: InputSpec, wanted: Any = None, progress: Progress | None = None) -> None:
-        self.images, self.spec, self.example = images, spec, images.first(spec)
-        order = range(len(images)) if wanted is None else wanted
-        self.skipped: dict[str, str] = {}
-        self.contents: dict[int, str] = {}
-        self.labels: dict[int, Label | None] = {}
-        self._held: dict[int, Sample] = {}
-        fits = len(order) * self.example.pixels.nbytes <= _HELD_BYTES
-        for (sample,) in images.batches(spec, lambda _: 1, self.skipped, order):
-            if sample.pixels.shape != self.example.pixels.shape:
-                raise RegardError(
-                    f"Image {sample.id!r} is shaped {sample.pixels.shape} and {self.example.id!r} "
-                    f"{self.example.pixels.shape}, but training needs one shape. Give the input size (--size)."
-                )
-            self.contents[sample.index], self.labels[sample.index] = sample.key, sample.label
-            if fits:
-                self._held[sample.index] = sample
-            if progress:
-                progress(len(self.contents) + len(self.skipped), len(order))
-        self.rows = np.array(list(self.contents))
-        self.step = max(1, _PIXELS_AT_ONCE // self.example.pixels[0].size)
-
-    def samples(self, rows: np.ndarray) -> list[Sample]:
-        return [self._held.get(row) or self.images.load(row, self.spec) for row in rows.tolist()]
-
-    def batches(self, rows: np.ndarray, size: int | None = None) -> Iterator[list[Sample]]:
-        size = size or self.step
-        return (self.samples(rows[start : start + size]) for start in range(0, len(rows), size))
-
-    def pixels(self, rows: np.ndarray) -> np.ndarray:
-        return np.stack([sample.pixels for sample in self.samples(rows)])
-
-    def counts(self, split: Split) -> dict[str, Any]:
-        images = self.images
-        return {
-            "name": images.name,
-            "total": len(images),
-            **{name: len(rows) for name, rows in split._asdict().items()},
-            "named_test": "test" in (images.splits or ()),
-            "without_gaze": len(images) - len(self.rows) - len(self.skipped),
-        }
 
 
 class Examples(NamedTuple):
@@ -96,7 +31,7 @@ class Examples(NamedTuple):
         """The same with each image made once, if they all fit in memory."""
         rows = np.concatenate([self.train, self.val])
         first = self.pixels(rows[:1])
-        if first.nbytes * len(rows) > _HELD_BYTES:
+        if first.nbytes * len(rows) > HELD_BYTES:
             return self
         made, places = np.empty((len(rows), *first.shape[1:]), first.dtype), np.full(len(self.labels), -1)
         places[rows] = np.arange(len(rows))
@@ -148,14 +83,3 @@ class LabelledStock:
 
         train = (self.split.train + count * np.arange(RANDOM_DRAWS)[:, None]).ravel()
         return Examples(pixels, np.tile(self.labels, RANDOM_DRAWS), train, self.split.val)
-
-
-def random_crops(pixels: np.ndarray, side: int, random: np.random.Generator) -> np.ndarray:
-    """From each of (N, C, H, W) images, a square of at most this side."""
-    tops, lefts = (random.integers(max(1, length - side + 1), size=len(pixels)) for length in pixels.shape[2:])
-    return np.stack([image[:, y : y + side, x : x + side] for image, y, x in zip(pixels, tops, lefts, strict=True)])
-
-
-def unlabelled_split(stock: Stock, seed: int) -> Split:
-    """For work that needs no labels."""
-    return training_splits(stock.images, [""], np.zeros(len(stock.images), int), stock.contents, seed=seed)[0]

@@ -14,10 +14,16 @@ from regard.data.seeds import stream
 from regard.faithfulness.controls import random_mask
 from regard.faithfulness.imputers import Imputer
 from regard.nn.gain_networks import Discriminator, Generator
-from regard.retraining.examples import Stock, random_crops
+from regard.retraining.stock import Stock
 from regard.stats.intervals import estimate_mean
 
 CROP = 64
+
+
+def _random_crops(pixels: np.ndarray, side: int, random: np.random.Generator) -> np.ndarray:
+    """From each of (N, C, H, W) images, a square of at most this side."""
+    tops, lefts = (random.integers(max(1, length - side + 1), size=len(pixels)) for length in pixels.shape[2:])
+    return np.stack([image[:, y : y + side, x : x + side] for image, y, x in zip(pixels, tops, lefts, strict=True)])
 
 
 class Players(nn.Module):
@@ -41,7 +47,7 @@ class GainTask:
         return len(self.train)
 
     def _draw(self, rows: np.ndarray, random: np.random.Generator) -> list[Tensor]:
-        images = random_crops(self.stock.pixels(rows), CROP, random)
+        images = _random_crops(self.stock.pixels(rows), CROP, random)
         removed = np.stack([random_mask(images.shape[2:], random) for _ in rows])[:, None]
         noise, hinted = random.standard_normal(images.shape, np.float32), random.random(removed.shape) < self.hint_rate
         return [torch.from_numpy(each).to(self.device) for each in (images, removed, noise, hinted)]

@@ -18,7 +18,8 @@ from regard.nn.probe import ProbeTask, fit_probe
 from regard.nn.runner import Runner
 from regard.nn.small import FROM_SCRATCH
 from regard.nn.training import NEW_LAYER_BOOST, Schedule, class_metrics, fit, in_batches, seeded
-from regard.retraining.examples import RANDOM_DRAWS, Examples, Stock
+from regard.retraining.examples import RANDOM_DRAWS, Examples
+from regard.retraining.stock import Stock
 
 _SCRATCH_BATCH, _SCRATCH_STEPS, _SCRATCH_EPOCHS = 64, 400, (8, 30)
 _TUNING_RATE = 0.5  # of the rate for a new network

@@ -23,7 +23,8 @@ from regard.faithfulness.supplied import PairedMaps
 from regard.nn.classifier import Classifier, evaluating
 from regard.nn.runner import Runner
 from regard.nn.user_code import describe_code
-from regard.retraining.examples import MapsOf, Stock
+from regard.retraining.examples import MapsOf
+from regard.retraining.stock import Stock
 
 DEFAULT_METHODS = ("gradcam", "ig")
 DEFAULT_CONTROLS = ("random", "center")

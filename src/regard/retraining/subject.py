@@ -26,8 +26,9 @@ from regard.nn.runner import Runner
 from regard.nn.small import FROM_SCRATCH
 from regard.nn.training import FINE_TUNING, Schedule
 from regard.nn.user_code import names_code
-from regard.retraining.examples import LabelledStock, Stock, own_spec
+from regard.retraining.examples import LabelledStock
 from regard.retraining.learners import Learner, scratch_learner, scratch_schedule, untrained_copy
+from regard.retraining.stock import Stock, own_spec
 
 
 @dataclass(frozen=True)

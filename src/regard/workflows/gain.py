@@ -18,8 +18,8 @@ from regard.nn.devices import pick_device
 from regard.nn.gain_networks import WIDTH
 from regard.nn.saved import MODEL_FILE, save_weights
 from regard.nn.training import Schedule, fit, seeded
-from regard.retraining.examples import Stock, own_spec, unlabelled_split
 from regard.retraining.gain_training import GainTask, Players, fill_errors
+from regard.retraining.stock import Stock, own_spec, unlabelled_split
 from regard.workflows.work_folder import working_in
 
 _FILES = (MODEL_FILE, "history.csv", "errors.csv")

@@ -29,12 +29,13 @@ from regard.nn.small import FROM_SCRATCH
 from regard.nn.training import Schedule
 from regard.report.retrain import leakage_page
 from regard.retraining.detector import DETECTORS, STEPS, detection_errors, tested_rows
-from regard.retraining.examples import LabelledStock, Stock, own_spec, unlabelled_split
+from regard.retraining.examples import LabelledStock
 from regard.retraining.fill_keys import imputer_key
 from regard.retraining.leakage_result import Leakage, load_leakage
 from regard.retraining.learners import scratch_learner
 from regard.retraining.mask_leakage import leakage_table, mask_examples, outcomes_of
 from regard.retraining.plan import name_imputers
+from regard.retraining.stock import Stock, own_spec, unlabelled_split
 from regard.stats.intervals import estimate_accuracy, estimate_mean
 from regard.workflows.shared_result import SharedResult
 from regard.workflows.with_gaze import with_gaze

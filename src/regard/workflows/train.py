@@ -3,28 +3,22 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from regard.data.boxes import box_maps
 from regard.data.contents import content_digest
 from regard.data.files import write_text
-from regard.data.images import ImageSet
 from regard.data.layouts import open_images
-from regard.data.map_files import as_maps
-from regard.data.maps import Maps
 from regard.data.results import ResultFolder, StageProgress
 from regard.data.staging import staged
-from regard.errors import RegardError, check_choice, check_count
+from regard.errors import check_count
 from regard.gaze import GazeMaps, open_gaze
-from regard.guidance.guide_maps import GuideMaps, center_maps
-from regard.guidance.mixing import MIXES
-from regard.guidance.recipes import Recipe, Variant, make_recipe
+from regard.guidance.guide_maps import GuideMaps
+from regard.guidance.recipes import make_recipe
 from regard.guidance.result import Training, validation_scores
-from regard.guidance.runs import EXPLAINED_SOURCES, Run, Runs
+from regard.guidance.runs import Run, Runs
 from regard.guidance.workbench import Workbench
 from regard.nn.checkpoints import weights_of
 from regard.nn.devices import pick_device
@@ -32,10 +26,9 @@ from regard.nn.parallel import connected
 from regard.nn.saved import MODEL_FILE, save_weights
 from regard.nn.team import SOLO, together
 from regard.report.training import training_page
+from regard.workflows.train_guides import chosen_variants, cub_boxes, given_maps
 from regard.workflows.work_folder import working_in
 
-_WITHOUT_GAZE_AT_TEST = ("zoom", "gat", "kfn-predicted", "none")
-_COMPARED = ("zoom", "zoom:center", "equal-compute")
 _COMPARED_SEEDS = 3
 _FILES = (MODEL_FILE, "report.html", "history.csv", "predictions.csv", "summary.csv", "comparisons.csv", "splits.csv")
 
@@ -78,14 +71,14 @@ def train(
     seeds = (_COMPARED_SEEDS if compare else 1) if seeds is None else seeds
     check_count("The number of seeds", seeds, 1, 100)
     recipe = make_recipe(preset, model=model, freeze=freeze, **options)
-    variants = _variants(guide, gaze is not None, compare, recipe)
+    variants = chosen_variants(guide, gaze is not None, compare, recipe)
     folder = ResultFolder(out, "train")
     images = open_images(data, photos=True).with_labels(labels)
     folder.spare(images, _FILES)
     folder.claim(overwrite=overwrite, names=_FILES)
     if gaze is not None:
         gaze = open_gaze(gaze, images, sigma_px=sigma_px, weight=recipe.gaze_weight)
-    given = _given_maps(variants, images, gaze, maps or {}, boxes or _cub_boxes(data))
+    given = given_maps(variants, images, gaze, maps or {}, boxes or cub_boxes(data))
     place = pick_device(device)
     with (
         together() as team,
@@ -134,47 +127,6 @@ def train(
         used = pd.DataFrame(parts, columns=["image", "split"])
         result.info = team.lead(lambda: _write(folder, result, weights_of(network), used))
     return result
-
-
-def _variants(guide: str | Sequence[str] | None, has_gaze: bool, compare: bool, recipe: Recipe) -> list[Variant]:
-    names = [name for name in guide.split(",") if name.strip()] if isinstance(guide, str) else list(guide or ())
-    if not names:
-        if compare and not has_gaze:
-            raise RegardError(
-                "There is nothing to compare. Give --gaze, or name the guides, as in --guide zoom:center."
-            )
-        names = list(_COMPARED if compare else _WITHOUT_GAZE_AT_TEST if has_gaze else ["none"])
-    elif compare and len(names) == 1 and (only := Variant.parse(names[0])).follows_maps:
-        names.append(f"{only.guide}:center")
-    variants = list(dict.fromkeys(map(Variant.parse, [*names, *(["none"] if compare else [])])))
-    if recipe.freeze and (mixing := [variant for variant in variants if variant.guide in MIXES]):
-        raise RegardError(
-            f"{mixing[0]} mixes new images in every batch, so it cannot use cached features. Leave out --freeze."
-        )
-    return variants
-
-
-def _cub_boxes(data: Any) -> Path | None:
-    roots = [Path(data), Path(data) / "CUB_200_2011"] if isinstance(data, str | os.PathLike) else []
-    return next(filter(Path.is_file, (root / "bounding_boxes.txt" for root in roots)), None)
-
-
-def _given_maps(
-    variants: Sequence[Variant], images: ImageSet, gaze: Any, maps: Mapping[str, Any], boxes: Any
-) -> dict[str, Maps]:
-    """The maps that the variants follow, apart from those that a model must make."""
-    given = {}
-    for source in dict.fromkeys(variant.source for variant in variants if variant.follows_maps):
-        check_choice("kind of maps", source, ["gaze", "boxes", "center", *EXPLAINED_SOURCES, *maps])
-        if source in maps:
-            given[source] = as_maps(maps[source])
-        elif source == "center":
-            given[source] = center_maps(images)
-        elif source in ("gaze", "boxes"):
-            if (gaze if source == "gaze" else boxes) is None:
-                raise RegardError(f"A guide follows {source}, but there is none. Pass --{source} PATH.")
-            given[source] = gaze if source == "gaze" else box_maps(Path(boxes), images)
-    return given
 
 
 def _about(run: Run, table: pd.DataFrame) -> pd.DataFrame:

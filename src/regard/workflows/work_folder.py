@@ -7,9 +7,10 @@ from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
-from regard.data.journal import Journal, sole_writer
+from regard.data.journal import Journal
 from regard.data.results import ResultFolder, plain
 from regard.data.seeds import digest
+from regard.data.shared_work import sole_writer
 from regard.errors import RegardError
 from regard.nn.team import SOLO, Team
 
