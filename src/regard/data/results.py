@@ -126,8 +126,8 @@ class ResultFolder:
         (self.path / name).parent.mkdir(parents=True, exist_ok=True)
         return self.path / name
 
-    def write_table(self, name: str, frame: pd.DataFrame) -> None:
-        write_table(frame, self.file(name))
+    def write_table(self, name: str, rows: pd.DataFrame | Iterable[pd.DataFrame]) -> None:
+        write_table(rows, self.file(name))
 
     def finish(self, **content: Any) -> dict[str, Any]:
         """Write result.json, which marks everything before it as whole."""

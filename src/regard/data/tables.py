@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
@@ -73,6 +73,11 @@ class Table:
     def unit(self, column: str) -> str:
         """The unit in the column's heading, in lower case without spaces, or an empty string."""
         return split_unit(self.headings[column])[1]
+
+    def with_rows(self, what: str) -> "Table":
+        if not len(self):
+            raise RegardError(f"{self.name} has a header but no rows. Add the {what} below it.")
+        return self
 
     def refuse(self, wrong: Any, complaint: str) -> None:
         """Raise for the first row that is `wrong`."""
@@ -225,9 +230,14 @@ def read_table(
     return TableSource(source).read(columns, required=required, numeric=numeric)
 
 
-def write_table(frame: pd.DataFrame, path: Path) -> None:
-    """Write a CSV whole or not at all. Text stays text when a spreadsheet opens it."""
+def _as_text(frame: pd.DataFrame) -> pd.DataFrame:
     text = [name for name in frame if not is_numeric_dtype(frame[name])]
     safe = {name: frame[name].astype("string").str.replace(f"^({_FORMULA})", r"'\1", regex=True) for name in text}
-    with replacing(path) as draft:
-        frame.assign(**safe).to_csv(draft, index=False, lineterminator="\n")
+    return frame.assign(**safe)
+
+
+def write_table(rows: pd.DataFrame | Iterable[pd.DataFrame], path: Path) -> None:
+    """Write a CSV whole or not at all, from one frame or from parts. Text stays text when a spreadsheet opens it."""
+    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        for number, part in enumerate([rows] if isinstance(rows, pd.DataFrame) else rows):
+            _as_text(part).to_csv(file, index=False, header=not number, lineterminator="\n")
