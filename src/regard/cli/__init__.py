@@ -1,5 +1,6 @@
 """The command line: parses arguments and prints. Commands import what they need only when they run."""
 
+import gc
 from typing import Annotated, Any
 
 import typer
@@ -31,6 +32,7 @@ from regard.errors import RegardError
 
 # Under a launcher, any other command runs once, in the first process.
 _SHARED_COMMANDS = ("audit", "explain", "train", "retrain", "leakage")
+_COLLECT_EVERY = (2000, 10, 100)  # young cycles, which may hold tensors, are still freed promptly
 
 gaze.app.command()(gaze_model.fit)
 gaze.app.command()(gaze_model.predict)
@@ -90,3 +92,12 @@ def main() -> None:
     except OSError as error:
         where = f" ({error.filename})" if error.filename else ""
         fail(f"{error.strerror or error}{where}. Check the path, its permissions and the free disk space.")
+
+
+def start() -> None:
+    """`main` in a process of its own. Torch's import makes a million objects that the collector need not search."""
+    gc.set_threshold(*_COLLECT_EVERY)
+    try:
+        main()
+    finally:
+        gc.freeze()  # spares the last collection, at exit

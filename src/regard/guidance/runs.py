@@ -131,6 +131,8 @@ class Runs:
 
     def _explanations(self, run: Run) -> GuideMaps:
         """The unguided model's maps, made when first asked for. They explain its prediction, so no label leaks."""
+        from regard.attribution.explain import explain  # Captum is slow to import, and most guides do without it
+
         bench, method, split = self._bench, run.variant.source, self.split(run)
         model = self.network(self._beneath(run, Variant("none"))).with_preprocessing()
         # Test images get chunks of their own, so that they are explained only for a guide that is tested with maps.

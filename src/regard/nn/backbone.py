@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from regard.errors import RegardError
-from regard.nn.hub import loading
+from regard.nn.hub import loading, timm_model
 
 
 def resized(images: Tensor, side: int) -> Tensor:
@@ -41,7 +41,7 @@ class Backbone(nn.Module):
         self.fixed_size = size if published_settings(name).fixed_input_size else None
         sized = {"img_size": size} if self.fixed_size else {}
         with loading(name):
-            self.model = timm.create_model(name.removeprefix("timm/"), pretrained=pretrained, num_classes=0, **sized)
+            self.model = timm_model(name.removeprefix("timm/"), pretrained=pretrained, num_classes=0, **sized)
             self._last_block = _last_block(self.model.eval(), size)
         self.grid = nn.Identity()  # where Grad-CAM finds the grid
         self.depths = 2 if self._last_block else 1

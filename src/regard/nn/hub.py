@@ -44,7 +44,8 @@ def load_published(source: str) -> Classifier:
         else:
             from huggingface_hub import hf_hub_download
 
-            config, timm_source = Path(hf_hub_download(source, "config.json")), f"hf-hub:{source}"
+            config = Path(_cached(source, "config.json") or hf_hub_download(source, "config.json"))
+            timm_source = f"hf-hub:{source}"
         is_timm = "model_type" not in json.loads(config.read_text(encoding="utf-8"))
         return _from_timm(timm_source, name) if is_timm else _from_transformers(source, name)
 
@@ -60,10 +61,32 @@ def timm_preprocessing(module: Any) -> dict[str, Any]:
     return {key: config[key] for key in ("mean", "std", "interpolation")} | {"size": size, "resize": resize}
 
 
-def _from_timm(source: str, name: str) -> Classifier:
+def _cached(repository: str | None, file: str = "model.safetensors") -> str | None:
+    """A file that was downloaded before. The hub's clients would ask the network about it again on every run."""
+    from huggingface_hub import try_to_load_from_cache
+
+    found = try_to_load_from_cache(repository, file) if repository and not Path(repository).is_dir() else None
+    return found if isinstance(found, str) else None
+
+
+def timm_model(source: str, *, pretrained: bool, **options: Any) -> Any:
     import timm
 
-    module = timm.create_model(source, pretrained=True)
+    if pretrained and ":" not in source and timm.is_model(source):
+        published = timm.models.get_pretrained_cfg(source)
+        if published and not published.hf_hub_filename and (file := _cached(published.hf_hub_id)):
+            options["pretrained_cfg_overlay"] = {"file": file, "custom_load": False}
+    return timm.create_model(source, pretrained=pretrained, **options)
+
+
+def hub_options(source: str) -> dict[str, bool]:
+    """For `from_pretrained`: run no code from the hub, and stay off the network once the model is downloaded."""
+    files = ("config.json", "model.safetensors", "preprocessor_config.json")
+    return {"trust_remote_code": False, "local_files_only": all(_cached(source, file) for file in files)}
+
+
+def _from_timm(source: str, name: str) -> Classifier:
+    module = timm_model(source, pretrained=True)
     if not module.num_classes:
         raise RegardError(f"{name} is a backbone with no classifier. Choose a model that was trained to classify.")
     classes = module.pretrained_cfg.get("label_names") or (imagenet_names() if module.num_classes == 1000 else None)
@@ -73,14 +96,14 @@ def _from_timm(source: str, name: str) -> Classifier:
 def _from_transformers(source: str, name: str) -> Classifier:
     transformers = import_extra("transformers", "hf")
     module, report = transformers.AutoModelForImageClassification.from_pretrained(
-        source, output_loading_info=True, trust_remote_code=False, weights_only=True
+        source, output_loading_info=True, weights_only=True, **hub_options(source)
     )
     if report["missing_keys"]:
         raise RegardError(
             f"{name} has no trained weights for {some_of(sorted(report['missing_keys']))}, so its predictions would "
             "be random. Choose a model that was trained to classify images."
         )
-    processor = transformers.AutoImageProcessor.from_pretrained(source, trust_remote_code=False)
+    processor = transformers.AutoImageProcessor.from_pretrained(source, **hub_options(source))
     names = [label for _, label in sorted(module.config.id2label.items())]
     unnamed = len(names) == 1 or all(re.fullmatch(r"LABEL_\d+", label) for label in names)
     model = Classifier(module.eval(), classes=None if unnamed else names, name=name, **_processor_settings(processor))

@@ -1,7 +1,6 @@
 """Pictures of images and maps."""
 
 import numpy as np
-from matplotlib import colormaps
 from PIL import Image
 
 _BRIGHTEST_PERCENTILE = 99.5  # a few extreme pixels would otherwise leave a gradient map black
@@ -23,6 +22,8 @@ def display_limits(pixels: np.ndarray) -> tuple[float, float]:
 
 def overlay(photo: Image.Image, values: np.ndarray) -> Image.Image:
     """A map of the photo's size over a grey copy of it: warm for positive values, blue for negative ones."""
+    from matplotlib import colormaps  # slow to import
+
     size = np.abs(values)
     scale = float(np.percentile(size, _BRIGHTEST_PERCENTILE)) or float(size.max()) or 1.0
     strength = (size / scale).clip(0, 1).astype(np.float32)

@@ -16,7 +16,7 @@ from regard.data.arrays import to_numpy
 from regard.data.framing import Shape
 from regard.data.seeds import digest
 from regard.errors import RegardError, check_count, import_extra, some_of
-from regard.nn.hub import loading
+from regard.nn.hub import hub_options, loading
 from regard.nn.user_code import blaming, load_object, names_code
 
 DEFAULT_DETECTOR = "facebook/detr-resnet-50"
@@ -115,9 +115,9 @@ def from_transformers(source: str, layers: Sequence[str] | None = None) -> Detec
     name, source = (folder.resolve().name, str(folder)) if folder.is_dir() else (source, source)
     with loading(name, DEFAULT_DETECTOR), _hushed(transformers.logging):
         module, report = transformers.AutoModelForObjectDetection.from_pretrained(
-            source, output_loading_info=True, trust_remote_code=False, weights_only=True
+            source, output_loading_info=True, weights_only=True, **hub_options(source)
         )
-        processor = transformers.AutoImageProcessor.from_pretrained(source, trust_remote_code=False)
+        processor = transformers.AutoImageProcessor.from_pretrained(source, **hub_options(source))
     if report["missing_keys"]:
         raise RegardError(
             f"{name} has no trained weights for {some_of(sorted(report['missing_keys']))}, so its boxes would be "

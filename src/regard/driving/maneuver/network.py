@@ -6,7 +6,6 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-import timm
 import torch
 from torch import Tensor, nn
 
@@ -18,7 +17,7 @@ from regard.driving.maneuver.flow import colored
 from regard.driving.maneuver.labels import MANEUVERS
 from regard.driving.maneuver.resnet3d import ResNet3d
 from regard.errors import RegardError
-from regard.nn.hub import loading
+from regard.nn.hub import loading, timm_model
 from regard.nn.saved import load_weights
 
 FIT_KIND = "drive maneuver fit"
@@ -72,7 +71,7 @@ class Anticipator(nn.Module):
         self.cabin: Any = None
         if "cabin" in design.streams:
             with loading(design.cabin_model):
-                resnet = timm.create_model(design.cabin_model.removeprefix("timm/"), pretrained, num_classes=0)
+                resnet = timm_model(design.cabin_model.removeprefix("timm/"), pretrained=pretrained, num_classes=0)
             if design.cabin_network == "factorized":
                 self.eye = FrameMoments(resnet).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
                 self.cabin = TemporalResNet(self.eye.width)
