@@ -98,13 +98,15 @@ def serve(
     preview: Preview = False,
 ) -> None:
     """Serve a frozen study to participants."""
+    from regard.study.fieldwork import ID_PLACEHOLDER
     from regard.workflows.study_serve import Serving, serve_study
 
     def ready(serving: Serving) -> None:
         if host not in ("127.0.0.1", "::1", "localhost"):
             say("This is plain HTTP, open to the network. Put it behind HTTPS before people take part.", "yellow")
         say(f"{'Previewing' if preview else 'Serving'} {serving.title!r}. Ctrl-C stops it, and loses nothing.")
-        say(f"Participants: {serving.url}{f'?{serving.id_parameter}=ID' if serving.id_parameter else ''}")
+        named = f"?{serving.id_parameter}={ID_PLACEHOLDER} (with each person's id in place of {ID_PLACEHOLDER})"
+        say(f"Participants: {serving.url}{named if serving.id_parameter else ''}")
         say(f"Progress: {serving.url}progress (any name; the password is in {serving.token_file})")
 
     serve_study(bundle, host=host, port=port, preview=preview, ready=ready)

@@ -65,8 +65,8 @@ def _training_side(folder: Path, name: str, info: Mapping[str, Any]) -> Side:
     columns = {column: [column] for column in (*_PREDICTIONS, *_IMAGE_FACTS)}
     table = read_table(folder / "predictions.csv", columns, required=_PREDICTIONS)
     rows = table.cells.astype(str)
-    answers = rows["correct"].str.lower().map({"true": 1.0, "false": 0.0})
-    table.refuse(answers.isna(), "is neither True nor False under 'correct'. Restore the file, or train again.")
+    answers = pd.Series(table.truths("correct"), rows.index)
+    table.refuse(answers.isna(), "has nothing under 'correct'. Restore the file, or train again.")
     table.refuse(rows.duplicated(["variant", "seed", "image"]), "repeats an image. Restore the file, or train again.")
     scores = {
         str(guide): each.pivot(index="seed", columns="image", values="correct").dropna(axis=1)
