@@ -33,6 +33,8 @@ class Anticipation:
     ) -> None:
         self.folder, self.report, self.predictions, self.info = folder, folder / REPORT_FILE, predictions, info
         self.streams = [name for name in predictions["stream"].unique() if name not in CONTROLS]
+        order = {name: place for place, name in enumerate(NAMES)}
+        predictions = predictions.sort_values("stream", key=lambda names: names.map(order), kind="stable")
         self.summary = scores.summary(predictions)
         self.confusion = scores.confusions(predictions)
         self.thresholds = scores.by_threshold(predictions)
@@ -68,7 +70,7 @@ class Anticipation:
         if len(self.flow):
             error = self.flow.groupby("predictor")["mse"].mean()
             sentences.append(
-                f"The predicted flow has a squared error of {error['predicted']:.2g}, against {error['last flow']:.2g} "
+                f"The predicted flow has a squared error of {error['predicted']:.4f}, against {error['last flow']:.4f} "
                 "for repeating the last flow."
             )
         return sentences
@@ -109,6 +111,6 @@ def _flow_summary(errors: pd.DataFrame) -> pd.DataFrame:
             *each[list(_FLOW_METRICS)].mean(),
             *estimate_mean(each["mse"], each["recording"])[1:3],
         )
-        for (predictor, time), each in (errors.groupby(["predictor", "time"], sort=False) if len(errors) else ())
+        for (predictor, time), each in (errors.groupby(["predictor", "time"]) if len(errors) else ())
     ]
     return pd.DataFrame(rows, columns=["predictor", "time", "clips", *_FLOW_METRICS, "mse_low", "mse_high"])
