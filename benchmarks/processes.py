@@ -21,25 +21,26 @@ SETUPS = {"1 process, 1 thread": (1, 1), "1 process, 2 threads": (1, 2), "2 proc
 
 
 def audit(shapes, out):
-    return regard.audit(MODEL, shapes, out, methods="gradcam", limit=8, gallery=False).summary.loc["gradcam", "gap"]
+    result = regard.audit(MODEL, shapes, out, methods="gradcam", labels=False, limit=4, gallery=False)
+    return result.summary.loc["gradcam", "gap"]
 
 
 def explain(shapes, out):
-    regard.save_explanations(MODEL, shapes, out, methods="ig", steps=6, limit=16)
+    regard.save_explanations(MODEL, shapes, out, methods="ig", labels=False, steps=8, limit=8)
     return abs(regard.load_maps(out / "ig.npz")[0]).sum()
 
 
 def train(shapes, out):
-    return regard.train(shapes, out, model=MODEL, size=160, epochs=2, batch_size=32).history["loss"].iloc[-1]
+    return regard.train(shapes, out, model=MODEL, size=128, epochs=2, batch_size=32).history["loss"].iloc[-1]
 
 
 def freeze(shapes, out):
-    return regard.train(shapes, out, model=MODEL, size=448, freeze=True).history["loss"].iloc[-1]
+    return regard.train(shapes, out, model=MODEL, size=320, freeze=True).history["loss"].iloc[-1]
 
 
 def retrain(shapes, out):
     options = {"methods": "gradcam", "retraining": "each", "fractions": [0.3, 0.7], "seeds": 1, "announce": str}
-    return regard.retrain(shapes, out, size=32, epochs=6, **options).curves["probability"].mean()
+    return regard.retrain(shapes, out, size=32, epochs=4, **options).curves["probability"].mean()
 
 
 JOBS = {job.__name__: job for job in (audit, explain, train, freeze, retrain)}
