@@ -10,7 +10,7 @@ from torch.nn import functional
 from toys import PATCH, PatchReader, hook_count, patch_images, random_images, random_maps, small_cnn
 
 import regard
-from regard.attribution.methods import BUILT_IN
+from regard.attribution.names import BUILT_IN
 
 IMAGES = random_images(3)
 INPUTS = torch.from_numpy(IMAGES)

@@ -9,8 +9,6 @@ from torch import Tensor
 from regard.attribution.methods import Method
 from regard.nn.transfer import upload
 
-ENSEMBLES = ("sg", "sq", "var")
-
 
 def noisy_moments(
     method: Method,

@@ -1,39 +1,22 @@
 """Turns the methods that a user asked for into maps, one batch at a time."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import torch
 
 from regard.attribution.custom import adapt
-from regard.attribution.ensembles import ENSEMBLES, noisy_moments
-from regard.attribution.methods import BUILT_IN, DEFAULT_METHODS, BuiltIns, Method, MethodSettings
+from regard.attribution.ensembles import noisy_moments
+from regard.attribution.methods import BuiltIns, Method, MethodSettings
+from regard.attribution.names import check_methods
 from regard.data.images import Sample
 from regard.data.maps import merge_channels
 from regard.data.seeds import stream
-from regard.errors import RegardError, UnsuitedMethodError, check_choice
+from regard.errors import RegardError, UnsuitedMethodError
 from regard.nn.runner import Runner
-from regard.nn.user_code import load_object, names_code
-
-
-def name_methods(methods: Any) -> dict[str, Any]:
-    """Each method by name: the name of a built-in or an ensemble, or the user's own object."""
-    entries = [methods] if isinstance(methods, str | Mapping) or not hasattr(methods, "__iter__") else methods
-    named: dict[str, Any] = {}
-    for entry in entries:
-        if isinstance(entry, str) and entry.lower() == "none":
-            continue
-        if not isinstance(entry, Mapping):
-            entry = {entry if isinstance(entry, str) else getattr(entry, "__name__", type(entry).__name__): entry}
-        for name, method in entry.items():
-            if named.get(name, method) is not method and named[name] != method:
-                raise RegardError(
-                    f"Two methods are named {name!r}. Name them apart with a dict: {{'a': ..., 'b': ...}}."
-                )
-            named[str(name)] = method
-    return named
+from regard.nn.user_code import load_object
 
 
 class Explainer:
@@ -42,9 +25,7 @@ class Explainer:
     def __init__(self, runner: Runner, methods: Any, settings: MethodSettings) -> None:
         self._runner, self._settings = runner, settings
         self._built_ins = BuiltIns(runner, settings)
-        asked = name_methods(DEFAULT_METHODS if methods is None else methods)
-        own = {name: spec for name, spec in asked.items() if not isinstance(spec, str) or names_code(spec)}
-        self._plan = {name: (name, None) if name in own else _parse(spec, own) for name, spec in asked.items()}
+        self._plan, own = check_methods(methods)
         self.own: dict[str, Method] = {
             name: adapt(name, load_object(spec)[0] if isinstance(spec, str) else spec, runner.model)
             for name, spec in own.items()
@@ -98,12 +79,3 @@ class Explainer:
                     "model's gradients; in half precision they overflow easily."
                 )
         return merged
-
-
-def _parse(spec: str, own: Mapping[str, Any]) -> tuple[str, str | None]:
-    """The base method and the ensemble in a name such as "ig-sg"."""
-    base, _, kind = spec.rpartition("-")
-    base, ensemble = (base, kind.lower()) if kind.lower() in ENSEMBLES else (spec, None)
-    base = base if base in own else base.lower().replace("grad-cam", "gradcam")
-    check_choice("method", base, [*BUILT_IN, *own])
-    return base, ensemble

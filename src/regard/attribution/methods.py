@@ -18,8 +18,6 @@ from regard.nn.runner import Runner
 
 Method = Callable[[Tensor, Tensor], Tensor]
 
-BUILT_IN = ("cam", "gradcam", "ixg", "ig", "gb", "occlusion")
-DEFAULT_METHODS = ("gradcam", "ixg", "ig", "gb")
 _OCCLUSION_WINDOWS_PER_SIDE = 7
 _SAMPLES, _NOISE_SHARE = 15, 0.15
 _PAPER_ENSEMBLES = {"gb": (100, 1.0)}  # samples and noise; the paper's other ensembles use the line below

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from regard.data.arrays import is_tensor, to_numpy
-from regard.data.images import WHITE_LEVELS, value_span
+from regard.data.model_input import WHITE_LEVELS, value_span
 from regard.errors import RegardError, check_count
 from regard.faithfulness.fills import survey
 from regard.faithfulness.imputers import Imputer, fills_on

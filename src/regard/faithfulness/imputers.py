@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from regard.data.arrays import to_numpy
-from regard.data.images import WHITE_LEVELS, Sample
+from regard.data.images import Sample
+from regard.data.model_input import WHITE_LEVELS
 from regard.errors import RegardError, check_choice
 from regard.faithfulness.fills import fill_linear, in_parallel
 from regard.faithfulness.noise import noise_key

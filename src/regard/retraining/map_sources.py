@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from regard.attribution.ensembles import ENSEMBLES
-from regard.attribution.explainer import Explainer, name_methods
+from regard.attribution.explainer import Explainer
 from regard.attribution.methods import MethodSettings
+from regard.attribution.names import ENSEMBLES, name_methods
 from regard.data.images import Sample
 from regard.data.map_files import MapsWriter
 from regard.data.results import StageProgress

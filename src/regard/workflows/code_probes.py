@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from regard.attribution.explainer import Explainer, name_methods
+from regard.attribution.explainer import Explainer
+from regard.attribution.names import name_methods
 from regard.data.arrays import to_numpy
 from regard.data.images import Sample
 from regard.nn.runner import Runner

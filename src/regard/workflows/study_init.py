@@ -9,8 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from regard.attribution.ensembles import ENSEMBLES
-from regard.attribution.methods import BUILT_IN
+from regard.attribution.names import BUILT_IN, ENSEMBLES
 from regard.data.files import write_text
 from regard.data.images import ImageSet
 from regard.data.layouts import open_images
