@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from toys import random_images, save_photos
 
 import regard
-from regard.data.splits import split_images
+from regard.data.splits import split_images, with_saved_splits
 
 
 def split(labels, folds=None, seed=0, **columns):
@@ -39,6 +39,14 @@ def test_named_splits_are_kept_unless_they_cut_a_group():
     assert found.test.tolist() == [10, 11] and len(found.val) == 2
     with pytest.raises(regard.RegardError, match="More than one split has images of the group 'a'"):
         split([0, 1] * 6, splits=names, groups=list("abcdefghijka"))
+
+
+def test_saved_splits_that_name_a_missing_image_are_dropped_aloud(tmp_path):
+    images = regard.open_images([tmp_path / f"{name}.png" for name in "abc"])
+    (tmp_path / "splits.csv").write_text("image,split\na.png,train\nb.png,val\nc.png,test\n")
+    assert with_saved_splits(images, tmp_path).splits == ["train", "val", "test"]
+    with pytest.warns(UserWarning, match="lacks 'c.png'"):
+        assert with_saved_splits(images.subset([0, 1]), tmp_path).splits is None
 
 
 def test_cxr_eye_layout(tmp_path):

@@ -11,6 +11,8 @@ from regard.data.labels import read_class_names
 from regard.data.layouts import open_images
 from regard.data.results import plain
 from regard.data.splits import with_saved_splits
+from regard.driving.maneuver.clips import open_clips
+from regard.driving.maneuver.folds import read_folds
 from regard.gaze import read_fixations
 from regard.gaze.part_files import read_attributes, read_pairs, read_parts
 from regard.reader.opening import open_study
@@ -265,6 +267,17 @@ READERS = {
         " / zoé.png,évalué,été,hiver,été,0.5",
         _stimuli,
         refuses={"letter case": "read alike"},
+    ),
+    "clips": Reader(
+        "clips.csv",
+        "clip,cabin,maneuver,recording / 1,images/hiver,straight,léa / 2,images/été,lturn,léa",
+        lambda path: [(c.name, c.label, c.recording, c.files["cabin"].is_dir()) for c in open_clips(path).clips],
+    ),
+    "folds": Reader(
+        "fold0.csv",
+        "lturn/a/,lturn,126,training / rturn/b/,rturn,150,training / lturn/é/,lturn,90,validation",
+        read_folds,
+        header=False,
     ),
     "analysis": Reader(
         "trials.csv",

@@ -35,15 +35,17 @@ def box_maps(path: Path, images: ImageSet) -> Maps:
             raise RegardError(f"{path.name} must hold an id, x, y, width and height on each line.") from None
     else:
         sides = list(_BOX_COLUMNS)[1:]
-        table = read_table(path, _BOX_COLUMNS, required=list(_BOX_COLUMNS), numeric=sides)
+        table = read_table(path, _BOX_COLUMNS, required=list(_BOX_COLUMNS), numeric=sides).with_rows("boxes")
         keys, boxes = table.text("image"), np.stack([table.numbers(side) for side in sides], axis=1)
         table.refuse((boxes[:, 2:] <= 0).any(axis=1), "has an empty box. Give its width and height in pixels.")
-        if len(boxes) and boxes.max() <= 1:
+        if boxes.max() <= 1:
             raise RegardError(f"The boxes in {path.name} look like fractions. Give them in the photo's pixels.")
     by_image: dict[int, list[np.ndarray]] = {}
     for key, box in zip(keys, boxes, strict=True):
         if (row := images.find(key)) is not None:
             by_image.setdefault(row, []).append(box)
+    if not by_image:
+        raise RegardError(f"{path.name} has no box for any image of {images.name}. Name them as in {images.ids[0]!r}.")
     rows = list(by_image)
 
     def draw(position: int) -> np.ndarray:

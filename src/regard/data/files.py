@@ -1,5 +1,6 @@
 """Names files safely, and writes them whole or not at all."""
 
+import io
 import os
 import re
 import secrets
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import Image
 from safetensors import SafetensorError
 
 from regard.data.keys import strip_suffix
@@ -33,7 +35,7 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.replace(path)
     except (OSError, SafetensorError) as error:
         failed = getattr(error, "filename", None)
-        if failed and not getattr(error, "filename2", None) and Path(failed) not in (draft, *draft.parents):
+        if failed and Path(failed).name != draft.name and Path(failed) not in draft.parents:
             raise  # about a file that the block was reading
         raise RegardError(
             f"{path} could not be written ({getattr(error, 'strerror', None) or error}). "
@@ -61,6 +63,13 @@ def write_text(path: Path, text: str) -> None:
 def save_arrays(path: Path, arrays: Mapping[str, Any], *, compressed: bool = False) -> None:
     with replacing(path) as draft, draft.open("wb") as file:
         (np.savez_compressed if compressed else np.savez)(file, **arrays)
+
+
+def save_jpeg(image: Image.Image, path: Path, quality: int) -> None:
+    """Encoded in memory: writing a JPEG itself, Pillow overlooks a full disk that cuts its last block short."""
+    encoded = io.BytesIO()
+    image.save(encoded, "JPEG", quality=quality)
+    path.write_bytes(encoded.getbuffer())
 
 
 def file_stems(names: list[str]) -> list[str]:

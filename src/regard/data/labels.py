@@ -144,7 +144,8 @@ def read_class_names(path: Path) -> list[str]:
     """One name on each line, in output order. Lines may be numbered in order, as in CUB's classes.txt."""
     # A spreadsheet pads rows with its separator, and puts quotes around a name with a comma.
     lines = {at: _unquoted(name) for at, line in read_lines(path).items() if (name := line.strip(",; \t"))}
-    names = list(lines.values())
+    if not (names := list(lines.values())):
+        raise RegardError(f"{path.name} is empty. Write one class name on each line.")
     numbered = [found for name in names if (found := _NUMBERED.fullmatch(name))]
     numbers = [int(found[1]) for found in numbered]
     if len(numbers) < min(2, len(names)) or numbers not in ([*range(len(numbers))], [*range(1, len(numbers) + 1)]):

@@ -98,9 +98,11 @@ class ResultFolder:
 
     def _begin(self) -> list[str]:
         """Mark the folder as unfinished. Returns the earlier files, which stay listed in case this run stops too."""
-        finished = (self.path / RESULT_FILE).exists()
-        earlier = read_result(self.path, self.kind).get("files", []) if finished else leftovers(self.path).names
-        write_text(self.path / UNFINISHED_FILE, as_lines([self.kind, *dict.fromkeys(earlier)]))
+        stopped, earlier = leftovers(self.path)
+        if (self.path / RESULT_FILE).exists():
+            earlier = read_result(self.path, self.kind).get("files", [])
+        if stopped != self.kind:  # or else the list is there, and leftovers can be removed even from a full disk
+            write_text(self.path / UNFINISHED_FILE, as_lines([self.kind, *earlier]))
         (self.path / RESULT_FILE).unlink(missing_ok=True)
         self._begun = True
         return earlier

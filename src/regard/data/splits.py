@@ -133,7 +133,13 @@ def with_saved_splits(images: ImageSet, model: Path) -> ImageSet:
     table = read_table(model / SPLITS_FILE, {"image": ["image"], "split": ["split"]}, required=["image", "split"])
     ids = {fold(image): image for image in images.ids} | {image: image for image in images.ids}
     named = [ids.get(image) or ids.get(fold(image)) for image in table.text("image")]
-    if None in named:
+    if missing := [image for image, found in zip(table.text("image"), named, strict=True) if found is None]:
+        if len(missing) < len(named) / 2 and not images.numbered:
+            warnings.warn(
+                f"The model's {SPLITS_FILE} is not used, because {images.name} lacks {some_of(missing, 2)}. Test "
+                "images may now be ones that it was trained on. Restore those files, or delete their lines.",
+                stacklevel=2,
+            )
         return images
     saved = dict(zip(named, map(split_name, table.text("split")), strict=True))
     return replace(images, splits=[saved.get(image, "unused") for image in images.ids])

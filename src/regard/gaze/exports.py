@@ -51,8 +51,7 @@ def read_export(source: TableSource, stem: str, setup: Setup) -> Recording:
     table = table.spelled_alike("viewer", "recording")
     if "sensor" in table:
         table = replace(table, cells=table.cells[_among(table.cells["sensor"], {"eye tracker"})])
-    if not len(table):
-        raise RegardError(f"{table.name} has a header but no rows of gaze. Export it again with its data.")
+    table.with_rows("gaze")
     layout, notes = _with_position_unit(layout, table, setup), list[str]()
     clock = _Clock(table, layout, setup, notes)
     trial, trials = _trials(table, layout, stem, setup)

@@ -40,9 +40,7 @@ def read_parts(path: Path) -> Parts:
     table = read_table(
         path, {**columns, "visible": ("visible",), "class": _CLASS}, required=list(columns), numeric=["x", "y"]
     )
-    table = table.spelled_alike("image", "part", "class")
-    if not len(table):
-        raise RegardError(f"{table.name} has a header but no parts. Add a row for each part of each image.")
+    table = table.with_rows("parts").spelled_alike("image", "part", "class")
     frame = pd.DataFrame({name: table.text(name) for name in ("image", "part", "class") if name in table}, dtype=str)
     frame = frame.assign(**{axis: table.numbers(axis, blank=True) for axis in "xy"})
     classes = frame.groupby("image")["class"].first() if "class" in table else None
@@ -55,7 +53,7 @@ def read_parts(path: Path) -> Parts:
 def read_attributes(path: Path) -> pd.DataFrame:
     columns = {"class": _CLASS, "part": _PART, "attribute": ("attribute",), "share": ("share", "present", "value")}
     table = read_table(path, columns, required=list(columns), numeric=["share"])
-    table = table.spelled_alike("class", "part", "attribute")
+    table = table.with_rows("attributes").spelled_alike("class", "part", "attribute")
     share = table.numbers("share")
     table.refuse((share < 0) | (share > 1), "has a share outside 0 to 1. Divide percentages by 100.")
     return pd.DataFrame({**{name: table.text(name) for name in ("class", "part", "attribute")}, "share": share})
@@ -65,7 +63,7 @@ def read_pairs(path: Path, classes: list[str]) -> list[tuple[str, str]]:
     """A class is named in full or, in CUB, by its number."""
     table = read_table(
         path, {"first": ("first", "class a"), "second": ("second", "class b")}, required=["first", "second"]
-    )
+    ).with_rows("pairs")
     by_number = {name.partition(".")[0].lstrip("0"): name for name in classes if "." in name}
     known = by_number | {fold(name): name for name in classes} | {name: name for name in classes}
     first, second = (

@@ -7,7 +7,6 @@ import pandas as pd
 
 from regard.data.tables import Table
 from regard.data.words import fold
-from regard.errors import RegardError
 
 COLUMNS = {
     "image": ("image", "image_id", "stimulus", "item"),
@@ -57,9 +56,7 @@ def ai_right(table: Table) -> np.ndarray:
 
 def checked(table: Table) -> Table:
     """A table that has rows, with one spelling for each person, image, method and class."""
-    if not len(table):
-        raise RegardError(f"{table.name} has a header but no rows. Add the trials below it.")
-    return table.spelled_alike("participant", "image", "method", "class")
+    return table.with_rows("trials").spelled_alike("participant", "image", "method", "class")
 
 
 def unanswered(answered: np.ndarray) -> list[str]:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from regard.data.files import write_text
+from regard.data.files import save_jpeg, write_text
 from regard.data.framing import resample
 from regard.data.layouts import open_images
 from regard.data.results import REPORT_FILE, ResultFolder, StageProgress
@@ -155,7 +155,7 @@ def find_concepts(
         photo = found.pictures(row)
         shown = (photo, overlay(photo, resample(values, (photo.height, photo.width))))
         for name, image in zip(teacher.picture_files(row), shown, strict=True):
-            image.save(folder.file(name), quality=90)
+            save_jpeg(image, folder.file(name), 90)
         if progress:
             progress("Writing pictures", row + 1, len(catalog.ids))
     found.concepts.save(folder.file(CONCEPTS_FILE))

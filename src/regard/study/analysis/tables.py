@@ -49,7 +49,7 @@ class Columns:
             raise RegardError("--advice takes three columns: the first estimate, the advice and the final estimate.")
         named = ("participant", "condition", "image", "model_correct", "agreed", "factor")
         headings = vars(self) | {"image": self.stimulus}
-        roles = {role: headings[role] for role in named if isinstance(headings[role], str)}
+        roles = {role: heading for role in named if isinstance(heading := headings[role], str)}
         return roles | dict(zip(("initial", "advice", "final"), self.advice, strict=False))
 
 
@@ -135,7 +135,7 @@ def _read(source: Path | pd.DataFrame, columns: Columns, extras: Sequence[str]) 
         "image": IMAGE_HEADINGS * (columns.stimulus is True),
     }
     table = read_table(source, {**optional, **wanted}, required=list(wanted))
-    return table.spelled_alike("participant", "image", "block")
+    return table.with_rows("trials").spelled_alike("participant", "image", "block")
 
 
 def read_trial_table(
@@ -154,8 +154,6 @@ def read_trial_table(
     known = {*scales, *(rule.name for rule in RULES if columns.task or columns.agreed or columns.advice)}
     plain = list(dict.fromkeys([*[outcome][derived:], *columns.measures, *(m for m in mediators if m not in known)]))
     table = _read(source, columns, [*plain, *(item for s in columns.scales for item in s.items), *columns.ratings])
-    if not len(table):
-        raise RegardError(f"{table.name} has a header but no trials below it.")
     keys = [role for role in ("participant", "condition", "image", "factor", repr(outcome)) if role in table]
     if twice := [heading for heading, n in Counter(table.headings[role] for role in keys).items() if n > 1]:
         raise RegardError(f"The column {twice[0]!r} is given two roles. Name another for one, or pass --no-stimulus.")
