@@ -21,6 +21,7 @@ METRICS = {
     "sauc": "Shuffled AUC",
     "info_gain": "Information gain",
 }
+"""Each metric's column and title."""
 LOWER_IS_CLOSER = frozenset({"kl"})
 MAX_SHUFFLED = 10_000  # other images' fixations that shuffled AUC draws on; all of them would take quadratic time
 _EPS = 2.2204e-16

@@ -23,7 +23,10 @@ _CPU_PIXELS_AT_ONCE, _GPU_IMAGES_AT_ONCE = 2**17, 64
 
 
 class Gain:
-    """Pass it, or its folder, wherever an imputer is taken. `info` is what its result.json says."""
+    """A trained GAIN imputer.
+
+    Pass it, or its folder, wherever an imputer is taken. `info` is what its result.json says.
+    """
 
     __name__ = "gain"
 

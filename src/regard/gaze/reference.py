@@ -17,7 +17,10 @@ from regard.gaze.heatmaps import GazeMaps, Looks, gaussians, in_window
 from regard.gaze.opening import Heatmaps
 from regard.gaze.setup import check_amount, cub_sigma
 
-FLOOR, CEILING = "mean map", "other viewers"
+FLOOR = "mean map"
+"""The method name of the other images' mean heatmap."""
+CEILING = "other viewers"
+"""The method name of each viewer's prediction from the rest."""
 SIGNED_RULES = ("positive", "abs", "shift")
 _MEAN_SHAPE = (96, 96)
 

@@ -24,7 +24,10 @@ def correct_table(predictions: pd.DataFrame, variant: str) -> pd.DataFrame:
 
 
 class Training:
-    """`summary` has a row for each variant, `comparisons` one for each pair, and `info` what result.json says."""
+    """What `train` returns.
+
+    `summary` has a row for each variant, `comparisons` one for each pair, and `info` what result.json says.
+    """
 
     def __init__(self, folder: Path, history: pd.DataFrame, predictions: pd.DataFrame) -> None:
         self.folder, self.history, self.predictions = folder, history, predictions

@@ -32,7 +32,10 @@ _WARM_UP_SHARE = 0.1
 
 @dataclass(frozen=True)
 class Schedule:
-    """With `drops`, the rate falls tenfold at each of those epochs. Without, it warms up and then follows a cosine."""
+    """How long and how fast a network trains.
+
+    With `drops`, the rate falls tenfold at each of those epochs. Without, it warms up and then follows a cosine.
+    """
 
     epochs: int
     batch_size: int

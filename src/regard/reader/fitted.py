@@ -39,6 +39,8 @@ class Stimulus:
 
 @dataclass(frozen=True, repr=False)
 class Reader:
+    """A saved fit: lambda as `rate`, with its interval, and each image's classes, priors and drawings."""
+
     rate: float
     low: float
     high: float

@@ -25,7 +25,10 @@ def _table(records: list[dict[str, Any]]) -> pd.DataFrame:
 
 
 class Leakage:
-    """`masks` is leakage.csv and `detection` is detection.csv. Either is empty if its test was not asked for."""
+    """What `leakage` returns.
+
+    `masks` is leakage.csv and `detection` is detection.csv. Either is empty if its test was not asked for.
+    """
 
     def __init__(self, folder: Path, info: Mapping[str, Any]) -> None:
         self.folder, self.info, self.report = folder, info, folder / REPORT_FILE

@@ -34,7 +34,10 @@ def array_name(strategy: int, field: str) -> str:
 
 
 class Retraining:
-    """`results["each", "linear"]` is a `RoadResult`, and `runs` has a row for each trained network and cut."""
+    """What `retrain` returns.
+
+    `results["each", "linear"]` is a `RoadResult`, and `runs` has a row for each trained network and cut.
+    """
 
     def __init__(self, folder: Path, info: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
         self.folder, self.info, self.report = folder, info, folder / REPORT_FILE

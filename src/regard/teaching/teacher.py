@@ -26,7 +26,10 @@ Answers = Mapping[Any, Any]  # from an image's id to the class that a person gav
 
 
 class Teacher:
-    """Keeps nothing about any person: every method depends on its arguments alone, and threads may share it."""
+    """Questions and lessons from a concept folder. Made by `load_teacher`.
+
+    Keeps nothing about any person: every method depends on its arguments alone, and threads may share it.
+    """
 
     def __init__(self, concepts: Concepts, *, held_out: float = 0.0, folder: Path | None = None) -> None:
         self.concepts, self.folder = concepts, folder

@@ -26,7 +26,10 @@ from regard.workflows.study_teacher import teacher_files
 
 @dataclass(frozen=True)
 class StudyCheck:
-    """`bundle` and `fingerprint` are None unless the study was frozen."""
+    """Each guideline's verdict on a design, as `findings`.
+
+    `bundle` and `fingerprint` are None unless the study was frozen.
+    """
 
     findings: list[Finding]
     bundle: Path | None = None

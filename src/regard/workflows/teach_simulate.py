@@ -30,6 +30,8 @@ _TABLES = ("curves", "learners", "matching", "comparisons", "concept_counts")
 
 @dataclass(frozen=True, repr=False)
 class Simulation:
+    """What `simulate_teaching` found: `curves`, `learners` and `matching` are the tables of those names."""
+
     curves: pd.DataFrame  # strategy, examples, simulatability, low, high
     learners: pd.DataFrame  # the same for every kind of learner, from 0 examples
     matching: pd.DataFrame  # a user's own lesson against another user's

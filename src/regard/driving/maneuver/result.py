@@ -26,7 +26,10 @@ _SKIPS_SHOWN = 5
 
 
 class Anticipation:
-    """`summary` has a row for each stream or control and each second. `info` is what result.json says."""
+    """How well maneuvers were foreseen on held-out clips.
+
+    `summary` has a row for each stream or control and each second. `info` is what result.json says.
+    """
 
     def __init__(
         self, folder: Path, predictions: pd.DataFrame, flow_errors: pd.DataFrame, info: dict[str, Any]
