@@ -43,6 +43,10 @@ def test_explain_then_audit(regard_):
     assert status == 0 and "report.html" in printed and "embeds example images" in printed
     assert {"ixg-sq", "dark", "saved", "center"} <= set(pd.read_csv("out/summary.csv")["method"])
     assert set(pd.read_csv("out/scores.csv")["fraction"]) == {0.2, 0.8}
+    options = ["--methods", "cam", "--fractions", "0.2,0.8"]
+    assert regard_("audit", "model.py:build", "photos", *BARE, *options, "-o", "other")[0] == 0
+    status, printed = regard_("compare", "out", "other", "-o", "both")
+    assert status == 0 and "cam against saved" in printed and "settings.imputer" in printed
 
 
 @pytest.mark.parametrize(
@@ -54,6 +58,7 @@ def test_explain_then_audit(regard_):
         (["photos", *BARE, "--fractions", "half"], "numbers separated by commas"),
         (["photos", *BARE, "--time-limit", "soon"], "90s, 10m or 2h"),
         (["photos", *BARE, "--maps", "m=absent.npy"], "absent.npy"),
+        (["photos", *BARE, "--methods", "gradcm"], "Did you mean 'gradcam'"),
         (["photos", *BARE, "--device", "tpu"], "not available"),
         (["photos", *BARE, "--split", "test"], "names no splits"),
     ],
@@ -98,6 +103,13 @@ def test_help_and_impute_load_nothing_heavy():
         "assert 'torch' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("arguments", ["photos --methods gradcm", "nowhere", "photos --fractions half"])
+def test_bad_arguments_are_refused_before_torch_loads(regard_, arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "regard", "audit", "model.py:build", *arguments.split()]
+    printed = subprocess.run([*command, "-o", "out"], capture_output=True, text=True).stderr
+    assert "Error: " in printed and "| regard.cli\n" in printed and " torch\n" not in printed
 
 
 def test_shapes_train_predict_and_gaze_models(regard_):

@@ -68,7 +68,7 @@ def audit(
     import regard
 
     shares, duration = r.shares(fractions), seconds(time_limit)
-    opened = m.open_set(images, split, model)
+    named, opened = m.known_methods(methods), m.open_set(images, split, model)
     saved = m.open_maps(maps, maps_geometry)
     people = m.open_people(gaze, opened, sigma_px)
     classifier = m.open_model(model, mean, std, size, resize, model_classes, device)
@@ -77,7 +77,7 @@ def audit(
             classifier,
             opened,
             out,
-            methods=m.method_list(methods),
+            methods=named,
             maps=saved,
             gaze=people,
             reader=reader,

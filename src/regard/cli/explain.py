@@ -37,14 +37,14 @@ def explain(
     """Save a model's explanations as maps and overlays."""
     import regard
 
-    opened = m.open_set(images, split, model)
+    named, opened = m.known_methods(methods), m.open_set(images, split, model)
     classifier = m.open_model(model, mean, std, size, resize, model_classes, device)
     with progress_bar("Explaining") as progress:
         info = regard.save_explanations(
             classifier,
             opened,
             out,
-            methods=m.method_list(methods),
+            methods=named,
             target=m.target_class(target),
             overlays=not no_overlays,
             limit=limit,

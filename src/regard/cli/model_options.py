@@ -119,6 +119,14 @@ def method_list(texts: list[str] | None) -> list[Any] | None:
     return [{name.strip(): code.strip()} if equals else name for name, equals, code in entries]
 
 
+def known_methods(texts: list[str] | None) -> list[Any] | None:
+    """As `method_list`, but a misspelt name is refused before the model is loaded."""
+    from regard.attribution.names import check_methods
+
+    check_methods(methods := method_list(texts))
+    return methods
+
+
 def imputer_named(text: str) -> Any:
     from regard.nn.user_code import load_object, names_code
 

@@ -74,6 +74,7 @@ class Comparison:
             return [f"One shared {'group' if self.grouped else 'image'} cannot tell the two apart. Run both on more."]
         rows = self.comparisons
         judged = rows if rows["control"].all() else rows[~rows["control"]]
+        judged = judged.sort_values("p", kind="stable") if self.of_audits else judged
         return [self._headline(judged if self.of_audits else rows.head(1)), *map(self._sentence, judged.itertuples())]
 
     def _headline(self, rows: pd.DataFrame) -> str:
