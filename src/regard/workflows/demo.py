@@ -4,6 +4,7 @@ import os
 from dataclasses import replace
 from importlib.resources import files
 
+from regard.data.images import ImageSet
 from regard.data.layouts import open_images
 from regard.data.results import Progress
 from regard.workflows.audit import audit
@@ -16,7 +17,10 @@ PHOTOS = (
 )
 
 
-def demo(out: str | os.PathLike[str], *, overwrite: bool = False, progress: Progress | None = None) -> Audit:
+def sample_photos() -> ImageSet:
     photos = open_images([str(files("skimage") / "data" / name) for name in PHOTOS])
-    images = replace(photos, name="scikit-image's photographs")
-    return audit(MODEL, images, out, steps=16, overwrite=overwrite, progress=progress)
+    return replace(photos, name="scikit-image's photographs")
+
+
+def demo(out: str | os.PathLike[str], *, overwrite: bool = False, progress: Progress | None = None) -> Audit:
+    return audit(MODEL, sample_photos(), out, steps=16, overwrite=overwrite, progress=progress)

@@ -1,0 +1,99 @@
+"""The tour's stops in order, with what the index page says of each."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from regard.workflows import demo_stops as stops
+
+_PHOTOS = "A pretrained ResNet-18 on ten of scikit-image's photographs."
+_SHAPES = "Simulated images of cubes and cylinders"
+_GAZE = f"{_SHAPES}, with simulated gaze."
+
+
+class Stop(NamedTuple):
+    visit: Callable[[stops.Site], stops.Seen]
+    question: str
+    data: str  # what it runs on
+    commands: Sequence[str]  # that do the same on the user's own data
+    needs: Sequence[tuple[str, str]] = ()  # modules, each with the extra that installs it
+
+    @property
+    def name(self) -> str:
+        return self.visit.__name__
+
+
+ROUTE = (
+    Stop(stops.audit, "Which explanation of my model is true?", _PHOTOS, ["audit MODEL photos/ -o audit"]),
+    Stop(stops.explain, "What does the model look at?", _PHOTOS, ["explain MODEL photos/ --methods gradcam -o maps"]),
+    Stop(
+        stops.train,
+        "Can people's attention make a model better?",
+        _GAZE,
+        ["train birds/ --freeze --gaze fixations.csv --guide zoom --compare -o model"],
+    ),
+    Stop(
+        stops.gaze,
+        "Does the model look where people look?",
+        _GAZE,
+        [
+            "gaze heatmaps fixations.csv --images photos/ --draw overlay -o overlays",
+            "audit MODEL photos/ --gaze fixations.csv -o audit",
+        ],
+    ),
+    Stop(
+        stops.compare,
+        "Did my change make a difference?",
+        f"{_GAZE} The audits of a plain model and of a guided one.",
+        ["compare before/ after/ -o comparison"],
+    ),
+    Stop(
+        stops.retrain,
+        "Does retraining agree with the audit?",
+        f"{_SHAPES}.",
+        ["retrain birds/ --model timm/resnet18.a1_in1k --freeze -o retrained"],
+    ),
+    Stop(
+        stops.leakage,
+        "Does removing pixels give the class away?",
+        _GAZE,
+        ["leakage birds/ --maps mine=maps.npz -o leakage"],
+    ),
+    Stop(
+        stops.teach,
+        "Which examples will teach a person the model?",
+        f"{_SHAPES}, taught to simulated users.",
+        ["teach simulate MODEL birds/ --classes 5,6,7,8 -o teaching"],
+    ),
+    Stop(
+        stops.reader,
+        "How will people read an explanation?",
+        "Simulated people, who follow the theory with a lambda of 5.",
+        ["reader fit answers/ -o fit", "reader predict fit --maps mine=maps.npz -o prediction"],
+    ),
+    Stop(
+        stops.study,
+        "Did the explanation help people?",
+        "A study designed, checked and frozen, then answered by simulated participants with a built-in effect.",
+        [
+            "study init MODEL birds/ --template advice -o study",
+            "study check study -o bundle",
+            "study serve bundle",
+            "study export bundle -o answers",
+            "study analyze answers -o analysis",
+        ],
+        [(module, "study") for module in ("pydantic", "yaml", "markdown_it", "statsmodels")],
+    ),
+    Stop(
+        stops.attend,
+        "Which objects does the driver attend to?",
+        "Simulated streets, where simulated gaze follows the pedestrian. A detector of colors stands in for DETR.",
+        ["drive attend fit frames/ --gaze heatmaps/ -o attention"],
+    ),
+    Stop(
+        stops.maneuver,
+        "What is the driver about to do?",
+        "Simulated cabin and road clips, each of which holds half of the answer.",
+        ["drive maneuver fit clips/ -o maneuvers"],
+        [("av", "drive"), ("cv2", "drive")],
+    ),
+)
