@@ -13,9 +13,7 @@ from PIL import Image
 from regard.data.arrays import channels_first, to_numpy
 from regard.data.framing import WHOLE, Shape, Window, resample
 from regard.data.keys import KeyIndex
-from regard.data.model_input import WHITE_LEVELS as WHITE_LEVELS
 from regard.data.model_input import InputSpec, array_input, photo_input
-from regard.data.model_input import value_span as value_span
 from regard.data.photos import open_photo, photo_shape
 from regard.data.seeds import digest
 from regard.errors import RegardError, UnreadableImageError, check_choice

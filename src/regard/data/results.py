@@ -45,7 +45,7 @@ def read_result(folder: Path, kind: str | None = None) -> dict[str, Any]:
     if not path.is_file():
         raise RegardError(f"{folder} has no {RESULT_FILE}, so it is no finished result. Run the command that makes it.")
     try:
-        result = json.loads(path.read_text(encoding="utf-8"))
+        result = json.loads(path.read_bytes())
         written_as, found = int(result["format_version"]), result["kind"]
     except (ValueError, KeyError, TypeError) as error:
         raise RegardError(f"{path} is damaged or was not written by regard. Choose another folder.") from error
