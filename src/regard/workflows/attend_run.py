@@ -101,7 +101,7 @@ def run_attention(
         tables = _annotated(fitted, reel, draft.file(VIDEO_FILE), counts, progress)
         with closing(tables):
             draft.write_table(OBJECTS_FILE, map(pd.concat, iter(lambda: list(islice(tables, _FRAMES_AT_ONCE)), [])))
-        finding = "In {frames:,} frames, {attended:,} of {objects:,} detected objects are predicted to be attended."
+        finding = "Frames: {frames:,}. Detected objects: {objects:,}, with {attended:,} predicted to be attended."
         notes = list(skipped.values())
         if reel.is_photos and counts["frames"] > 1:
             notes.append(
