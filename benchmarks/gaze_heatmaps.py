@@ -21,6 +21,12 @@ def baseline(shape, sigma, x, y, duration):
     return gaussian_filter(canvas, sigma, mode="constant")
 
 
+def write_baseline(cases, folder):
+    for at, case in enumerate(cases):
+        values = baseline(*case)
+        Image.fromarray((values * (255 / values.max())).round().astype(np.uint8)).save(Path(folder, f"{at}.png"))
+
+
 def main():
     print_machine()
     runs = data_folder("cub/gha")
@@ -37,15 +43,7 @@ def main():
     print(f"In memory, per map: regard {own * 1e3:.2f} ms, gaussian_filter {peer * 1e3:.1f} ms, {peer / own:.0f}x")
     print(f"Largest difference on {SAMPLED} maps: {gap:.1e} of the peak")
     with tempfile.TemporaryDirectory() as folder:
-
-        def write_baseline():
-            for at, case in enumerate(cases):
-                values = baseline(*case)
-                Image.fromarray((values * (255 / values.max())).round().astype(np.uint8)).save(
-                    Path(folder, f"{at}.png")
-                )
-
-        written = best_time(write_baseline, 1) / SAMPLED * len(gaze)
+        written = best_time(lambda: write_baseline(cases, folder), 1) / SAMPLED * len(gaze)
         command = [sys.executable, "-m", "regard", "gaze", "heatmaps", runs, "-o", Path(folder, "maps")]
         whole = best_time(lambda: subprocess.run(command, check=True, capture_output=True), 1)
         count = len(list(Path(folder, "maps").glob("*.png")))

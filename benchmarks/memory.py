@@ -3,18 +3,13 @@
 Run it on Linux or macOS. The files are crops of real photos, and the model is small so that it hides no growth.
 """
 
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
-from harness import best_time, data_folder, print_machine
+from harness import REGARD, best_time, data_folder, print_machine, run_measured
 from PIL import Image
 
-REGARD = Path(sys.executable).with_name("regard")
 MODEL = """
 import torch
 from torch import nn
@@ -38,22 +33,15 @@ def write_crops(folder, count):
 
 def peak_megabytes(root, count):
     write_crops(root / str(count), count)
-    command = [REGARD, "audit", f"{root}/model.py:build", root / str(count), "-o", root / f"audit-{count}"]
+    command = [*REGARD, "audit", f"{root}/model.py:build", root / str(count), "-o", root / f"audit-{count}"]
     options = ["--mean", "0.5", "--std", "0.25", "--methods", "gradcam", "--no-controls"]
-    start = time.perf_counter()
-    process = subprocess.Popen([*command, *options], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit("The audit failed.")
-    peak = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    print(f"{count:,} images: {peak:,.0f} MB, {time.perf_counter() - start:.0f} s", flush=True)
-    return peak
+    figures, _ = run_measured([*command, *options])
+    print(f"{count:,} images: {figures['megabytes']:,.0f} MB, {figures['seconds']:.0f} s", flush=True)
+    return figures["megabytes"]
 
 
 print_machine()
-print(
-    f"regard --help: {best_time(lambda: subprocess.run([REGARD, '--help'], capture_output=True, check=True), 5):.2f} s"
-)
+print(f"regard --help: {best_time(lambda: run_measured([*REGARD, '--help']), 5):.2f} s")
 with tempfile.TemporaryDirectory() as scratch:
     (Path(scratch) / "model.py").write_text(MODEL)
     small, large = (peak_megabytes(Path(scratch), count) for count in (500, 5000))

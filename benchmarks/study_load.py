@@ -43,6 +43,11 @@ def build(work):
         regard.train(shapes, work / "model", model="test_resnet", pretrained=False, size=64, epochs=2, overwrite=True)
         options = {"template": "teaching", "count": TEST_IMAGES, "audited": False, "overwrite": True}
         init_study(work / "model", shapes, work / "study", **options)
+    freeze(work)
+
+
+def freeze(work):
+    """Turn the teaching study in WORK/study into the load test's bundle."""
     design = yaml.safe_load((work / "study/study.yaml").read_text())
     design["conditions"] = {f"plain-{n}": {"explanation": "gradcam"} for n in range(9)}
     design["conditions"]["taught"] = {"explanation": "gradcam", "lesson": "lookahead"}
@@ -63,12 +68,13 @@ def build(work):
 
 
 class Server:
-    def __init__(self, bundle):
-        self.bundle, self.port, self.starts = bundle, 0, []
+    def __init__(self, bundle, program=None):
+        """`program` holds Python's arguments for another server, which prints its address as regard's does."""
+        self.program, self.port, self.starts = program or ["-m", "regard", "study", "serve", bundle], 0, []
 
     async def start(self):
         began = time.perf_counter()
-        command = ["-u", "-m", "regard", "study", "serve", self.bundle, "--port", str(self.port)]
+        command = ["-u", *self.program, "--port", str(self.port)]
         self.process = await asyncio.create_subprocess_exec(sys.executable, *command, stdout=asyncio.subprocess.PIPE)
         async for line in self.process.stdout:
             if found := re.match(rb"Progress: http://127.0.0.1:(\d+)/", line):
@@ -111,15 +117,15 @@ class Participant:
         self.times[kind].append((start, time.perf_counter()))
         return reply if kind.startswith("picture") else json.loads(reply)
 
-    async def take_part(self, stop):
-        await asyncio.sleep(random.uniform(0, PACE_S))
+    async def take_part(self, stop, pace=PACE_S):
+        await asyncio.sleep(random.uniform(0, pace))
         await self.request("join", "api/join", {})
         screen, due = await self.request("first page", "api/step"), time.perf_counter()
         while screen["kind"] != "done" and not stop.is_set():
             for part in [screen, *screen["examples"]]:
                 for picture in part.get("pictures", ()):
                     await self.request("picture", picture["src"])
-            due = max(due + PACE_S, time.perf_counter())
+            due = max(due + pace, time.perf_counter())
             await asyncio.sleep(due - time.perf_counter())
             mark = 1000 * (self.number + 1) + screen["step"]  # no two answers share a response time
             answer = {"step": screen["step"], "rt_ms": mark}

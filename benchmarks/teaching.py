@@ -7,8 +7,8 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-from harness import print_machine, save_figure
-from teaching_tasks import HELD_OUT, SEEDS, TASKS, TUNING, concept_runs, print_rows
+from harness import print_machine, print_rows, save_figure
+from teaching_tasks import HELD_OUT, SEEDS, TASKS, TUNING, concept_runs
 
 from regard.report.teach import curve_panels
 from regard.stats.intervals import estimate_over_seeds

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from harness import print_machine
-from teaching_tasks import HELD_OUT, TUNING, concept_runs, print_rows
+from harness import print_machine, print_rows
+from teaching_tasks import HELD_OUT, TUNING, concept_runs
 from teaching_users import KINDS, user
 
 from regard.data.seeds import stream

@@ -14,8 +14,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
-from harness import best_time, print_machine
-from teaching_tasks import MODEL, activations, print_rows, selection
+from harness import best_time, print_machine, print_rows
+from teaching_tasks import MODEL, activations, selection
 
 import regard
 from regard.nn.runner import Runner

@@ -60,9 +60,3 @@ def concept_runs(task, work, preset=None):
         for seed, path in enumerate(paths):
             (discover(found, len(first), preset=preset, seed=seed) if seed else first).save(path)
     return [Concepts.load(path) for path in paths]
-
-
-def print_rows(title, headings, rows):
-    print(f"\n{title}\n\n| {' | '.join(map(str, headings))} |\n{'|---' * len(headings)}|")
-    for row in rows:
-        print(f"| {' | '.join(f'{cell:.1f}' if isinstance(cell, float) else str(cell) for cell in row)} |")

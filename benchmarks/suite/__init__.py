@@ -1,0 +1,1 @@
+"""The features that all.py times, with their inputs and peers."""
