@@ -6,12 +6,19 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import regard
+from regard.data.files import write_text
 from regard.data.results import REPORT_FILE, read_result
 from regard.report.audit import gaze_findings
 from regard.workflows.demo import MODEL, demo, sample_photos
 from regard.workflows.shapes import GAZE_FILE
 
 SHAPES, PLAIN, GUIDED = "simulated-shapes", "plain-model", "guided-model"
+_WAIVERS = """
+waive:
+  faithful: This is a demonstration, whose simulated participants never look at the maps.
+  balance: This is a demonstration, whose model makes hardly any errors.
+  power: This is a demonstration, on few images.
+"""
 
 
 class Seen(NamedTuple):
@@ -124,8 +131,10 @@ def reader(site: Site) -> Seen:
 
 def study(site: Site) -> Seen:
     site.run(regard.init_study, site / PLAIN, site / SHAPES, out="study", template="advice", count=24)
+    design = site / "study" / "study.yaml"
+    write_text(design, design.read_text(encoding="utf-8") + _WAIVERS)
     site.run(regard.check_study, site / "study", out="study-bundle")
-    site.run(regard.simulate_study, site / "study-bundle", out="simulated-answers", participants=40)
+    site.run(regard.simulate_study, site / "study-bundle", out="simulated-answers")
     return _seen(site.run(regard.analyze_study, site / "simulated-answers", out="study-analysis"))
 
 
