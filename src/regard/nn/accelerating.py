@@ -1,6 +1,7 @@
 """An Accelerator for one training, whatever the launcher or the user's own script has set up."""
 
 import os
+import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -29,8 +30,8 @@ def accelerating(device: torch.device, team: Team) -> Iterator[Accelerator]:
     handlers = [
         # A cached cast that was made without gradients, as for SnapMix's maps, would cut its weights off from the loss.
         AutocastKwargs(cache_enabled=False),
-        # A zoom network leaves its backbone's last layers unused. Batch norm's statistics agree without being sent.
-        DistributedDataParallelKwargs(find_unused_parameters=True, broadcast_buffers=False),
+        # Allows for layers that are never used, as the last ones of some backbones are in a zoom network.
+        DistributedDataParallelKwargs(static_graph=True),
     ]
     foreign = [name for name in os.environ if name.startswith("ACCELERATE_")]
     with ExitStack() as stack:
@@ -43,6 +44,8 @@ def accelerating(device: torch.device, team: Team) -> Iterator[Accelerator]:
                 mixed_precision=precision_on(device),
                 kwargs_handlers=handlers,
             )
+        stack.enter_context(warnings.catch_warnings())
+        warnings.filterwarnings("ignore", "Grad strides do not match")  # of one-channel weights, where none matter
         yield accelerator
 
 
