@@ -1,5 +1,8 @@
-import os
+import re
+import sys
 from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -70,7 +73,6 @@ def test_hugging_face_detectors_give_their_own_boxes_and_fit(kind, tmp_path):
     assert info["objects"] == 10 * info["images"]["test"] and info["model"]["detector"]["name"] == kind
 
 
-@pytest.mark.skipif(not os.environ.get("REGARD_DATA"), reason="REGARD_DATA does not name a folder of real data")
 def test_detr_with_its_weights_finds_what_transformers_finds(real_data):
     detector = load_detector()
     processor = transformers.AutoImageProcessor.from_pretrained(detector.name, size={"height": 384, "width": 672})
@@ -107,3 +109,32 @@ def test_one_pass_serves_both_and_the_module_is_left_as_found():
 def test_wrong_detectors(change, message):
     with pytest.raises(RegardError, match=message):
         Looker(replace(street.detector(), **change), CPU).look([street.scene(0)[0]])
+
+
+def test_frames_must_be_rgb_bytes():
+    with pytest.raises(RegardError, match="float64 shaped"):
+        Looker(street.detector(), CPU).look([street.scene(0)[0] / 255])
+
+
+class YoloShaped(torch.nn.Module):
+    """Finds two overlapping cars, a person in the same place, and one box that it does not believe in."""
+
+    def __init__(self):
+        super().__init__()
+        self.model = torch.nn.Sequential(torch.nn.Conv2d(3, 5, 32, 32), torch.nn.Identity())
+
+    def forward(self, images):
+        rows = [[168, 96, 84, 48, 0, 0.9], [170, 96, 84, 48, 0, 0.8], [168, 96, 84, 48, 0.4, 0], [9, 9, 4, 4, 0, 0.01]]
+        return torch.tensor(rows).T.expand(len(images), -1, -1), [self.model(images)]
+
+
+def test_the_documented_yolo_file(tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs" / "attended-objects.md").read_text(encoding="utf-8")
+    (code,) = [block for block in re.findall(r"```python\n(.*?)```", page, re.DOTALL) if "ultralytics" in block]
+    (tmp_path / "yolo.py").write_text(code)
+    yolo = SimpleNamespace(model=YoloShaped(), names={0: "person", 1: "car"})
+    monkeypatch.setitem(sys.modules, "ultralytics", SimpleNamespace(YOLO=lambda _: yolo))
+    detector = load_detector(f"{tmp_path / 'yolo.py'}:build")
+    (sight,) = Looker(detector, CPU).look([street.scene(0)[0]])
+    assert sight.features.shape == (5, 12, 21) and detector.class_names(sight.objects[:, 5]) == ["car", "person"]
+    np.testing.assert_allclose(sight.objects[0], [3 / 16, 3 / 16, 5 / 16, 5 / 16, 0.9, 1], rtol=1e-6)

@@ -122,7 +122,8 @@ def moments(footage):
 
 
 def assert_gaze_is_on_red(footage, count):
-    assert len(found := moments(footage)) == count
+    found = moments(footage)
+    assert len(found) == count
     for moment in found:
         red = np.argwhere(moment.pixels[..., 0] > 150).mean(axis=0)
         np.testing.assert_allclose(np.argwhere(moment.gaze > 0.5).mean(axis=0), red, atol=1)

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -69,7 +70,7 @@ class FrameCache:
 
     def _entries(self, clip: Clip) -> list[Entry]:
         index = self.path(clip.stamp(), ".json")
-        if index.exists():
+        with suppress(FileNotFoundError, ValueError, TypeError):  # a missing or damaged index is written again
             entries = [Entry._make([*row, clip]) for row in json.loads(index.read_bytes())]
             if all(self.path(entry.pixels).exists() and self.path(entry.gaze).exists() for entry in entries):
                 return entries

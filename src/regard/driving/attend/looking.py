@@ -48,7 +48,10 @@ class Looker:
 
     def inputs(self, frames: Sequence[np.ndarray]) -> Tensor:
         """(H, W, 3) bytes of one shape, resized and normalized."""
-        pixels = torch.from_numpy(np.stack(frames)).permute(0, 3, 1, 2)
+        stacked = np.stack(frames)
+        if stacked.dtype != np.uint8 or stacked.shape[3:] != (3,):
+            raise RegardError(f"A frame is {stacked.dtype} shaped {stacked.shape[1:]}. Give (H, W, 3) RGB as uint8.")
+        pixels = torch.from_numpy(stacked).permute(0, 3, 1, 2)
         shape = self.detector.input_shape(frames[0].shape)
         pixels = functional.interpolate(pixels, shape, mode="bilinear", antialias=True).to(self.device)
         mean, std = (
