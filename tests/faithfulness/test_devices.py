@@ -148,6 +148,6 @@ def test_teaching_reads_activations_from_the_device(device):
     np.testing.assert_allclose(found.masked, expected.masked, atol=5e-3)
 
 
-def test_arrays_are_imputed_without_torch():
+def test_arrays_are_imputed_without_torch_or_pandas():
     code = "import sys, numpy as np, regard; regard.impute(np.ones((1, 1, 2, 2)), np.eye(2, dtype=bool))"
-    subprocess.run([sys.executable, "-c", f"{code}; assert 'torch' not in sys.modules"], check=True)
+    subprocess.run([sys.executable, "-c", f"{code}; assert not {{'torch', 'pandas'}} & set(sys.modules)"], check=True)

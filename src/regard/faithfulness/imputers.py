@@ -6,16 +6,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from regard.data.arrays import to_numpy
-from regard.data.images import Sample
 from regard.data.model_input import WHITE_LEVELS
 from regard.errors import RegardError, check_choice
 from regard.faithfulness.fills import fill_linear, in_parallel
 from regard.faithfulness.noise import noise_key
+
+if TYPE_CHECKING:  # image sets would bring pandas, which `impute` has no need to wait for
+    from regard.data.images import Sample
 
 FILLS = ("linear", "mean", "zero")
 USUAL_SPANS = (1, *WHITE_LEVELS.values())
@@ -64,7 +66,7 @@ class Imputer:
             for emptied in np.flatnonzero(removed.all(axis=(1, 2))):
                 images[emptied] = mid_greys(spans[emptied])
 
-    def fill_samples(self, samples: Sequence[Sample], masks: Sequence[np.ndarray], seed: int) -> np.ndarray:
+    def fill_samples(self, samples: Sequence["Sample"], masks: Sequence[np.ndarray], seed: int) -> np.ndarray:
         """Each sample with its mask imputed."""
         filled = np.empty((len(samples), *samples[0].pixels.shape), np.float32)
         spans, keys = spans_and_keys(samples, seed)
@@ -94,7 +96,7 @@ class Imputer:
         return filled
 
 
-def spans_and_keys(samples: Sequence[Sample], seed: int) -> tuple[np.ndarray, np.ndarray]:
+def spans_and_keys(samples: Sequence["Sample"], seed: int) -> tuple[np.ndarray, np.ndarray]:
     """All masks of an image share its noise, which steadies comparisons."""
     known = {key: noise_key(int(seed), key) for key in {sample.key for sample in samples}}
     return np.array([sample.span for sample in samples]), np.array([known[sample.key] for sample in samples])

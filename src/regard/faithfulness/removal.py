@@ -60,7 +60,7 @@ def removed_on_device(
         ordered = keys.sort(dim=1).values
         limits = torch.cat([ordered, ordered[:, -1:] + 1], dim=1)[:, ranks, None]
         for part in (slice(start, start + size) for start in range(0, len(cuts), size)):
-            removed = ((keys[:, None] >= limits[:, part]) == from_top[part]).view(-1, *shape)
+            removed = ((keys[:, None] >= limits[:, part]) == from_top[part]).reshape(-1, *shape)
             owners = np.repeat([ranking.image for ranking in block], len(cuts[part]))
             about = spans_and_keys([samples[n] for n in owners], settings.seed)
             yield fill_tensors(imputer, pixels[upload(owners, device)], removed, *about)
