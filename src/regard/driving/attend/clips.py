@@ -104,9 +104,9 @@ def _photos(images: ImageSet, gaze: Any, sigma_px: float | None) -> Footage:
         file, _ = images.fetch(at)
         return digest(images.ids[at], _file_stamp(file) if isinstance(file, Path) else images.load(at).key, drawn(at))
 
-    splits, groups = images.splits or [None] * len(images), images.groups or images.ids
+    splits, groups = images.splits, images.groups or images.ids
     clips = [
-        Clip(images.ids[at], splits[at], groups[at], partial(read, at), partial(stamp, at))
+        Clip(images.ids[at], splits[at] if splits else None, groups[at], partial(read, at), partial(stamp, at))
         for at in np.flatnonzero(located >= 0).tolist()
     ]
     return Footage(images.name, clips, None, maps.describe())  # type: ignore[attr-defined]

@@ -92,7 +92,7 @@ def summarize(frames: pd.DataFrame, objects: pd.DataFrame, threshold: float, bas
         for name, values in {"head": head, "mean map": mean_map, "difference": head - mean_map}.items():
             value, low, high, _ = estimate_mean(values, groups)
             # Groups that all agree show that they are few, not that the value is certain.
-            ends = np.array([low, high] if high - low > 1e-9 else [np.nan, np.nan])
+            ends = [low, high] if high - low > 1e-9 else [np.nan, np.nan]
             if metric in OBJECT_METRICS:
                 value, *ends = np.clip([value, *ends], -1 if name == "difference" else 0, 1)
             table.append((region, metric, name, value, *ends))
