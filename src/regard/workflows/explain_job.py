@@ -11,7 +11,7 @@ import numpy as np
 
 from regard.attribution.explainer import Explainer
 from regard.attribution.methods import MethodSettings
-from regard.data.files import file_stems, replacing, save_arrays
+from regard.data.files import file_stems, replacing, save_arrays, save_jpeg
 from regard.data.framing import Shape
 from regard.data.images import ImageSet, Sample
 from regard.data.map_files import MapsWriter
@@ -79,7 +79,7 @@ class ExplainJob:
 
     def _draw(self, sample: Sample, method: str, values: np.ndarray) -> None:
         with replacing(self._waiting(sample.index, method)) as draft:
-            overlay(picture(sample.pixels, display_limits(sample.pixels)), values).save(draft, quality=92)
+            save_jpeg(overlay(picture(sample.pixels, display_limits(sample.pixels)), values), draft, 92)
 
     def _maps(self, records: Iterable[Record], method: str) -> Iterator[tuple[Record, np.ndarray, np.ndarray]]:
         for file, batch in groupby(records, lambda record: record["file"]):
