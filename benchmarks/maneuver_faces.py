@@ -63,7 +63,7 @@ def forest_inputs(clips, tracks, angles):
     extremes = [find(span, axis=1) for span in (moved, moved[:, -10:]) for find in (np.min, np.max)]
     return present.all(axis=1), {
         "Random forest on head angles": np.hstack([pose.reshape(len(pose), -1), *extremes, pose.std(1), pose.mean(1)]),
-        "Random forest on the clip's length, which the model is not given": clips[["n_frames"]],
+        "Random forest on the clip's length": clips[["n_frames"]],
     }
 
 
@@ -86,8 +86,9 @@ def main():
     last = last.loc[clips["maneuver"] + "/" + clips["clip"]]
     truth, right = [MANEUVERS[label_of(name, "")] for name in clips["maneuver"]], last["maneuver"] == last["predicted"]
     whole, inputs = forest_inputs(clips, arrays["landmarks"], arrays["euler"])
+    unseen = ~last["fold"].isin(DESIGN_FOLDS).to_numpy()
     cases = {
-        "Cabin stream, folds not seen in its design": (right, ~last["fold"].isin(DESIGN_FOLDS).to_numpy()),
+        "Cabin stream, folds not seen in its design": (right, unseen),
         "Cabin stream, clips with no missing frame": (right, whole),
         "Always straight, on those clips": (last["maneuver"] == "straight", whole),
     }
@@ -96,6 +97,7 @@ def main():
             RandomForestClassifier(300, random_state=0), values, truth, cv=PredefinedSplit(last["fold"])
         )
         cases[name] = (last["maneuver"] == guesses, np.ones(len(last), bool))
+        cases[f"{name}, folds not seen in the design"] = (cases[name][0], unseen)
     recordings = last["recording"].to_numpy()
     rows = [
         (name, kept.sum(), *(f"{value:.3f}" for value in estimate_accuracy([correct[kept]], recordings[kept])[:3]))

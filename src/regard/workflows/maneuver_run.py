@@ -64,8 +64,8 @@ def follow_maneuvers(
         raise RegardError(f"{model.name} was fitted without the {unused[0]} stream. Leave out --{unused[0]}.")
     sources = {name: open_source(path, name, design.flow, rates[name]) for name, path in paths.items()}
     starts, seconds = _shared_span(sources, offset)
-    output = design.outputs[-1]
-    threshold = read_result(model)["thresholds"][output] if threshold is None else threshold
+    output, fitted = design.outputs[-1], read_result(model)
+    threshold = fitted["thresholds"][output] if threshold is None else threshold
     follower = Follower(network, sources["road"].fps if "road" in sources else 0)
     shown, values = _SHOWN_EACH_STEP if video else 1, array("f")
     with staged(folder) as draft:
@@ -84,7 +84,8 @@ def follow_maneuvers(
         draft.write_table(TABLE_FILE, table)
         settings = {"stream": output, "threshold": threshold, "offset": offset, "crop": design.crop, "fps": rates}
         videos = {name: source.path.resolve().name for name, source in sources.items()}
-        draft.finish(status="complete", model=model.resolve().name, videos=videos, settings=settings, steps=len(table))
+        about = {"model": model.resolve().name, "fitted_on_simulated_clips": fitted["simulated"], "videos": videos}
+        draft.finish(status="complete", **about, settings=settings, steps=len(table))
     return table
 
 

@@ -110,7 +110,7 @@ def _recording(clip: str) -> str | None:
 
 
 def _from_table(path: Path) -> ClipSet:
-    table = read_table(path, _COLUMNS, required=["maneuver"])
+    table = read_table(path, _COLUMNS, required=["maneuver"]).spelled_alike("recording")
     cells = {column: table.text(column, blank=True) if column in table else [""] * len(table) for column in _COLUMNS}
     if "recording" in table:
         table.text("recording")

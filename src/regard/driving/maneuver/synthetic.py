@@ -16,7 +16,7 @@ _SUBPIXEL_BITS = 4
 
 def _texture(random: np.random.Generator, height: int, width: int) -> np.ndarray:
     cv2 = import_extra("cv2", "drive")
-    coarse = random.integers(30, 226, (height // 6, width // 6, 3), np.uint8)
+    coarse = (random.uniform(30, 200, (height // 6, width // 6, 1)) * random.uniform(0.9, 1.2, 3)).astype(np.uint8)
     return cv2.resize(coarse, (width, height), interpolation=cv2.INTER_CUBIC)
 
 
