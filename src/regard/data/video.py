@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from PIL import Image
@@ -199,7 +199,15 @@ def _open_file(path: Path) -> Video:
     return Video(path, fps, size, seconds)
 
 
-def check_same_length(first: Video, second: Video, remedy: str) -> None:
+class Timed(Protocol):
+    @property
+    def path(self) -> Path: ...
+
+    @property
+    def seconds(self) -> float: ...
+
+
+def check_same_length(first: Timed, second: Timed, remedy: str) -> None:
     if abs(first.seconds - second.seconds) > SAME_LENGTH_SECONDS and math.isfinite(first.seconds + second.seconds):
         raise RegardError(
             f"{first.path} lasts {first.seconds:.1f} s and {second.path} {second.seconds:.1f} s, so their frames "

@@ -73,7 +73,7 @@ class Anticipator(nn.Module):
             with loading(design.cabin_model):
                 resnet = timm_model(design.cabin_model.removeprefix("timm/"), pretrained=pretrained, num_classes=0)
             if design.cabin_network == "factorized":
-                self.eye = FrameMoments(resnet).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+                self.eye = FrameMoments(resnet).to(memory_format=torch.channels_last)
                 self.cabin = TemporalResNet(self.eye.width)
             else:
                 self.cabin = ResNet3d(resnet, kinetics=design.cabin_network == "kinetics")

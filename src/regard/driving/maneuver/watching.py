@@ -102,7 +102,8 @@ def _recalled(
 
 def _seen(sources: Mapping[str, Source], senses: Senses, flip: bool) -> dict[str, np.ndarray]:
     """Each video's last frame is the moment of the maneuver, so videos of unequal length are aligned by their ends."""
-    design, arrays, begins = senses.design, {}, 0
+    design, begins = senses.design, 0
+    arrays: dict[str, np.ndarray] = {}
     for stream, source in sources.items():
         times = source.last_time() - np.arange(design.steps)[::-1] / design.rate
         frames = list(frames_at(source, times[times > -1e-3].clip(0)))
