@@ -13,12 +13,12 @@ _PLOT = re.compile(r'<img class="plot" alt="[^"]*" src="([^"]+)">')
 
 
 def _shown(folder: Path, visit: Mapping[str, Any]) -> dict[str, Any]:
-    """A visit with its own pictures, or else its report's first plot."""
+    """A visit with its own pictures, or else a plot of its report."""
     if gone := [name for name in (visit["link"], *visit["pictures"]) if not (folder / name).exists()]:
         raise RegardError(f"The tour's {gone[0]} is gone from {folder}. Pass --overwrite to start again.")
     pictures = [open_photo(folder / name) for name in visit["pictures"]]
-    plot = None if pictures else _PLOT.search((folder / visit["link"]).read_text(encoding="utf-8"))
-    return {**visit, "pictures": pictures, "plot": plot and plot[1]}
+    plots = [] if pictures else _PLOT.findall((folder / visit["link"]).read_text(encoding="utf-8"))
+    return {**visit, "pictures": pictures, "plot": plots and plots[min(visit["plot"], len(plots) - 1)]}
 
 
 def tour_page(folder: Path, route: Sequence[Any], visits: Mapping[str, Any], missing: Mapping[str, str]) -> str:

@@ -73,8 +73,8 @@ ROUTE = (
     Stop(
         stops.study,
         "Did the explanation help people?",
-        "Simulated participants with a built-in effect, in a study that was designed, checked and frozen. It waives "
-        "the guidelines that this toy model cannot meet.",
+        "Simulated participants with an effect built into both treatments, in a study that was designed, checked and "
+        "frozen. It waives the guidelines that this toy model cannot meet.",
         [
             "study init MODEL birds/ --template advice -o study",
             "study check study -o bundle",

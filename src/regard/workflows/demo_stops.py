@@ -22,11 +22,12 @@ waive:
 
 
 class Seen(NamedTuple):
-    """What a stop found. Without `pictures`, the index shows the first plot of the report at `link`."""
+    """What a stop found. Without `pictures`, the index shows a plot of the report at `link`."""
 
     findings: Sequence[str]
     link: Path
     pictures: Sequence[Path] = ()
+    plot: int = 0  # which one
 
 
 def _seen(result: Any) -> Seen:
@@ -108,12 +109,14 @@ def compare(site: Site) -> Seen:
 def retrain(site: Site) -> Seen:
     quick = {"methods": ["gradcam"], "fractions": (0.1, 0.5), "orders": ["morf"], "retraining": ["each", "none"]}
     options = {"model": site / PLAIN, "freeze": True, "announce": lambda cost: None}
-    return _seen(site.run(regard.retrain, site / SHAPES, out="retrain", **options, **quick))
+    result = site.run(regard.retrain, site / SHAPES, out="retrain", **options, **quick)
+    *ranking, agreement = result.findings
+    return Seen([agreement, *ranking], result.report, plot=1)
 
 
 def leakage(site: Site) -> Seen:
-    quick = {"size": 32, "fractions": (0.1, 0.5), "epochs": 5, "detector_steps": 60}
-    return _seen(site.run(regard.leakage, site / SHAPES, out="leakage", gaze=site.gaze, **quick))
+    quick = {"size": 32, "fractions": (0.1, 0.5), "epochs": 30, "detector_steps": 60}
+    return _seen(site.run(regard.leakage, site / SHAPES, out="leakage", gaze=site.gaze, **quick))._replace(plot=1)
 
 
 def teach(site: Site) -> Seen:
@@ -124,7 +127,7 @@ def teach(site: Site) -> Seen:
 def reader(site: Site) -> Seen:
     from regard.workflows.reader import simulate_reader_study
 
-    site.run(simulate_reader_study, out="simulated-readers", count=40, per_condition=20)
+    site.run(simulate_reader_study, out="simulated-readers", count=60, per_condition=40)
     fit = site.run(regard.fit_reader, site / "simulated-readers", out="reader")
     return Seen(fit.findings, site / "reader" / REPORT_FILE)
 

@@ -65,5 +65,5 @@ def _visit(stop: Stop, site: Site) -> dict[str, Any]:
     def within(path: Path) -> str:
         return path.relative_to(site.folder).as_posix()
 
-    findings, link, pictures = stop.visit(site)
-    return {"name": stop.name, "findings": findings, "link": within(link), "pictures": list(map(within, pictures))}
+    seen = stop.visit(site)
+    return {"name": stop.name, **seen._asdict(), "link": within(seen.link), "pictures": [*map(within, seen.pictures)]}
