@@ -39,14 +39,15 @@ def explain(shapes, out, progress=None):
 
 def train(shapes, out, progress=None, **options):
     gaze = shapes / "simulated-gaze.csv"
-    result = regard.train(shapes, out, gaze=gaze, progress=progress, **TINY, **options)
+    result = regard.train(shapes, out, gaze=gaze, progress=progress, **TINY | options)
     weights = [np.abs(values).mean().item() for values in load_file(out / "model.safetensors").values()]
     numbers = [*result.history["loss"], *result.history["val_loss"], *result.predictions["confidence"], *weights]
     return {"images": [result.info["guide"], *result.predictions["image"]], "numbers": numbers}
 
 
 def fine_tune(shapes, out, progress=None):
-    return train(shapes, out, progress, guide="zoom,gat,snapmix", size=64, **SGD)
+    """On a smooth network with batch norm. A ReLU or a choice of windows can turn a rounding error into a jump."""
+    return train(shapes, out, progress, model="test_efficientnet", guide="kfn,gat,snapmix", size=64, **SGD)
 
 
 def frozen(shapes, out, progress=None):
@@ -82,7 +83,7 @@ def main(shapes, root):
         stage, done, total = ("", *call)[-3:]
         if (not stage and done) or stage in ("Retraining", "gat: features"):
             wait_for_the_other(name)
-        if stage == "zoom: training" and done == total:
+        if stage == "kfn: training" and done == total:
             die_once(name)
         if name == "abandoned" and done:
             die_once(name)

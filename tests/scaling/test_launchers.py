@@ -49,7 +49,7 @@ def test_two_processes_give_the_results_of_one_and_lose_only_unfinished_work(sha
         steps = [done for rank in range(2) for done, _ in found[f"{name}-{rank}"]["steps"] if done]
         assert sorted(steps) == [2, 4, 6, 8, 10, 11]
 
-    steps = [(done, total) for stage, done, total in found["fine_tune-0"]["steps"] if stage == "zoom: training"]
+    steps = [(done, total) for stage, done, total in found["fine_tune-0"]["steps"] if stage == "kfn: training"]
     assert (tmp_path / "fine_tune.killed").exists() and steps[0][0] == steps[0][1] / 2 + 1  # the second epoch
 
     steps = []
