@@ -8,6 +8,7 @@ from suite.inputs import NETWORK, SCENE, SIDE, SIGMA_PX
 
 STEPS, EPOCHS, DETECTOR_STEPS = 8, 2, 100
 _BATCH = 64
+_TRAINED_SHARE = 0.64  # regard holds out a fifth to test, and a fifth of the rest to validate
 
 
 def masked_images(inputs):
@@ -83,14 +84,12 @@ def explain(inputs, out):
 
 
 def _fit(network, pixels, labels, batch_size):
-    """A plain PyTorch loop, on the share of the images that regard trains on."""
+    """A plain PyTorch loop."""
     import torch
 
-    optimizer = torch.optim.AdamW(network.parameters())
+    optimizer, count = torch.optim.AdamW(network.parameters()), round(_TRAINED_SHARE * len(pixels))
     for _ in range(EPOCHS):
-        for rows in torch.randperm(len(pixels))[: round(0.64 * len(pixels))].tensor_split(
-            max(1, round(0.64 * len(pixels) / batch_size))
-        ):
+        for rows in torch.randperm(count).tensor_split(-(-count // batch_size)):
             optimizer.zero_grad()
             torch.nn.functional.cross_entropy(network(pixels[rows]), labels[rows]).backward()
             optimizer.step()
@@ -145,7 +144,7 @@ def gain(inputs, out):
     def work():
         pixels, players = decoded()[0], Players(3)
         optimizer = torch.optim.Adam(players.parameters())
-        for batch in pixels[: round(0.64 * len(pixels))].split(16):
+        for batch in pixels[: round(_TRAINED_SHARE * len(pixels))].split(16):
             removed = torch.rand_like(batch[:, :1]) < 0.5
             seen = torch.cat([players.generator(batch, removed, torch.randn_like(batch)), removed], dim=1)
             optimizer.zero_grad()
