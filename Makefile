@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint docs
 
 demo: .venv/.installed
 	$(BIN)/regard demo --overwrite
@@ -14,6 +14,10 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# On the path, ruff lays out the signatures of the API reference.
+docs: .venv/.installed-dev
+	PATH="$(CURDIR)/$(BIN):$$PATH" mkdocs build --strict
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "regard needs Python 3.11 or later: make PYTHON=python3.11")'
