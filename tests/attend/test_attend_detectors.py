@@ -68,7 +68,7 @@ def test_hugging_face_detectors_give_their_own_boxes_and_fit(kind, tmp_path):
     assert_same_objects(sight.objects, their_objects(model, processor, pixels), 2e-3)
 
     photos, gaze = street.write_photos(tmp_path, range(6))
-    options = {"detector": tmp_path / kind, "cache": tmp_path / "cache", "examples": False}
+    options = {"detector": tmp_path / kind, "cache": tmp_path / "cache", "gallery": False}
     info = regard.fit_attention(photos, gaze, tmp_path / "model", size=96, confidence=0, epochs=1, **options)
     assert info["objects"] == 10 * info["images"]["test"] and info["model"]["detector"]["name"] == kind
 

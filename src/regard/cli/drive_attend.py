@@ -24,6 +24,7 @@ Detector = Annotated[
         _DETECTOR,
         "A Hugging Face detector's name or folder, or file.py:function. By default facebook/detr-resnet-50, or the "
         "one that the model names.",
+        "--object-detector",
     ),
 ]
 Rate = Annotated[
@@ -31,7 +32,8 @@ Rate = Annotated[
     typer.Option(help="How many frames of each second of video to use. By default 3 with gaze, and all without."),
 ]
 Cache = Annotated[
-    Path | None, in_panel(_DETECTOR, "Where the detector's features are kept. By default ~/.cache/regard/attend.")
+    Path | None,
+    in_panel(_DETECTOR, "A folder that keeps the activations for later runs. By default ~/.cache/regard/attend."),
 ]
 
 
@@ -65,7 +67,7 @@ def fit(
     ] = None,
     confidence: Annotated[float, in_panel(_DETECTOR, "What a detection needs to count as an object.")] = 0.5,
     cache: Cache = None,
-    head: Annotated[str, in_panel(_HEAD, "conv, or the paper's grid or grid-lstm.")] = "conv",
+    head: Annotated[str, in_panel(_HEAD, "conv, or the paper's grid or grid-lstm.", "--gaze-head")] = "conv",
     grid: Annotated[str | None, in_panel(_HEAD, "A grid head's cells: 16 by default, or WIDTHxHEIGHT.")] = None,
     history: Annotated[int | None, in_panel(_HEAD, "How many frames grid-lstm reads. By default 8.")] = None,
     epochs: Annotated[int | None, shared("--epochs", panel=_HEAD)] = None,
@@ -92,7 +94,7 @@ def fit(
             epochs=epochs,
             sigma_px=sigma_px,
             cache=cache,
-            examples=not no_images,
+            gallery=not no_images,
             device=device,
             seed=seed,
             overwrite=overwrite,
@@ -130,7 +132,7 @@ def evaluate(
             sigma_px=sigma_px,
             rate=rate,
             cache=cache,
-            examples=not no_images,
+            gallery=not no_images,
             device=device,
             overwrite=overwrite,
             progress=progress,

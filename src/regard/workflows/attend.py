@@ -50,7 +50,7 @@ def fit_attention(
     sigma_px: float | None = None,
     rate: float = DEFAULT_RATE,
     cache: str | os.PathLike[str] | None = None,
-    examples: bool = True,
+    gallery: bool = True,
     device: str = "auto",
     seed: int = 0,
     overwrite: bool = False,
@@ -66,7 +66,7 @@ def fit_attention(
         head: "conv", or the paper's "grid" or "grid-lstm", which take `grid` (rows, columns) and `history` (frames).
         rate: how many frames of each second of video are used.
         cache: where the detector's features are kept; by default, regard/attend in the user's cache folder.
-        examples: whether the report shows some test frames.
+        gallery: whether the report shows some test frames.
     """
     check_count("The seed", seed, 0)
     check_share("--confidence", confidence)
@@ -107,7 +107,7 @@ def fit_attention(
             "gaze": footage.gaze,
             "skipped": skipped,
         }
-        return write_evaluation(draft, model, frames, split.test, facts, notes, examples, _stage(progress, "Testing"))
+        return write_evaluation(draft, model, frames, split.test, facts, notes, gallery, _stage(progress, "Testing"))
 
 
 def evaluate_attention(
@@ -121,7 +121,7 @@ def evaluate_attention(
     sigma_px: float | None = None,
     rate: float | None = None,
     cache: str | os.PathLike[str] | None = None,
-    examples: bool = True,
+    gallery: bool = True,
     device: str = "auto",
     overwrite: bool = False,
     progress: StageProgress | None = None,
@@ -155,4 +155,4 @@ def evaluate_attention(
     }
     with staged(folder) as draft:
         frames = Examples(store, entries)
-        return write_evaluation(draft, fitted, frames, rows, facts, notes, examples, _stage(progress, "Testing"))
+        return write_evaluation(draft, fitted, frames, rows, facts, notes, gallery, _stage(progress, "Testing"))

@@ -38,7 +38,7 @@ def write_evaluation(
     rows: np.ndarray,
     facts: dict[str, Any],
     notes: list[str],
-    examples: bool,
+    gallery: bool,
     progress: Progress | None,
 ) -> dict[str, Any]:
     by_frame, objects = frames.score(model.head, rows, model.confidence, progress)
@@ -60,7 +60,7 @@ def write_evaluation(
         "cost": measure_cost(model, (first.height, first.width)) | {"frame": [first.height, first.width]},
     }
     info |= {"findings": _findings(info), "notes": [*notes, *_notes(info)]}
-    shown = rows[np.linspace(0, len(rows) - 1, min(_SHOWN_FRAMES, len(rows))).astype(int)] if examples else []
+    shown = rows[np.linspace(0, len(rows) - 1, min(_SHOWN_FRAMES, len(rows))).astype(int)] if gallery else []
     gallery = [_example(model, frames, row) for row in shown]
     write_text(folder.file(REPORT_FILE), attention_page(info, summary, objects, gallery))
     return folder.finish(status="complete", **info)

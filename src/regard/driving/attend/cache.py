@@ -13,7 +13,7 @@ from PIL import Image
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
-from regard.data.files import replacing, write_text
+from regard.data.files import replacing, save_jpeg, write_text
 from regard.data.photos import open_photo
 from regard.data.results import Progress, plain
 from regard.data.seeds import digest
@@ -87,7 +87,7 @@ class FrameCache:
             small = Image.fromarray(pixels)
             small.thumbnail(_THUMBNAIL)
             with replacing(self.path(key, ".jpg")) as draft:
-                small.save(draft)
+                save_jpeg(small, draft, 80)
             arrays = {"features": sight.features.contiguous(), "objects": torch.from_numpy(sight.objects)}
             save_weights(arrays, self.path(key))
         write_text(index, json.dumps([entry[:-1] for entry in entries]))
