@@ -98,7 +98,7 @@ def test_evaluation_leaves_out_fitted_frames_and_takes_other_datasets(fitted, bd
 
 
 def test_a_model_needs_its_own_detector(fitted, tmp_path):
-    with pytest.raises(RegardError, match=r"squares, which it does not hold\. Pass --object-detector"):
+    with pytest.raises(RegardError, match=r"squares, which it does not hold\. Pass --detector"):
         regard.load_attention(fitted / "model")
     with pytest.raises(RegardError, match="differs in its weights"):
         regard.load_attention(fitted / "model", detector=street.detector(3.0))
@@ -218,11 +218,11 @@ def test_commands_with_a_users_detector(fitted, tmp_path, monkeypatch):
     data = [str(fitted / "photos"), "--gaze", str(fitted / "gaze")]
 
     def command(*arguments):
-        done = CliRunner().invoke(app, [*arguments, "--object-detector", "mine.py:build"], catch_exceptions=False)
+        done = CliRunner().invoke(app, [*arguments, "--detector", "mine.py:build"], catch_exceptions=False)
         assert done.exit_code == 0
         return done.output
 
-    grid = ["--gaze-head", "grid", "--grid", "8x4", "--epochs", "2"]
+    grid = ["--head", "grid", "--grid", "8x4", "--epochs", "2"]
     printed = command("fit", *data, *grid, "--confidence", "0.95", "--no-images", "-o", "model")
     assert "Mean map" in printed and "no threshold follows" in printed and "there is no AUC" in printed
     assert result(tmp_path / "model")["model"]["head"]["grid"] == [4, 8] and (tmp_path / "home" / "regard").is_dir()

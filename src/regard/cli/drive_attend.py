@@ -24,7 +24,6 @@ Detector = Annotated[
         _DETECTOR,
         "A Hugging Face detector's name or folder, or file.py:function. By default facebook/detr-resnet-50, or the "
         "one that the model names.",
-        "--object-detector",
     ),
 ]
 Rate = Annotated[
@@ -33,7 +32,7 @@ Rate = Annotated[
 ]
 Cache = Annotated[
     Path | None,
-    in_panel(_DETECTOR, "A folder that keeps the activations for later runs. By default ~/.cache/regard/attend."),
+    shared("--cache", "By default ~/.cache/regard/attend.", _DETECTOR),
 ]
 
 
@@ -67,7 +66,7 @@ def fit(
     ] = None,
     confidence: Annotated[float, in_panel(_DETECTOR, "What a detection needs to count as an object.")] = 0.5,
     cache: Cache = None,
-    head: Annotated[str, in_panel(_HEAD, "conv, or the paper's grid or grid-lstm.", "--gaze-head")] = "conv",
+    head: Annotated[str, shared("--head", "conv, or the paper's grid or grid-lstm.", _HEAD)] = "conv",
     grid: Annotated[str | None, in_panel(_HEAD, "A grid head's cells: 16 by default, or WIDTHxHEIGHT.")] = None,
     history: Annotated[int | None, in_panel(_HEAD, "How many frames grid-lstm reads. By default 8.")] = None,
     epochs: Annotated[int | None, shared("--epochs", panel=_HEAD)] = None,

@@ -44,9 +44,9 @@ class HeadDesign:
 def design_head(kind: str, grid: int | Sequence[int] | None, history: int | None, rate: float | None) -> HeadDesign:
     check_choice("head", kind, HEADS)
     if kind == "conv" and grid is not None:
-        raise RegardError("The conv head has no grid. Pass --gaze-head grid, or leave --grid out.")
+        raise RegardError("The conv head has no grid. Pass --head grid, or leave --grid out.")
     if kind != "grid-lstm" and history is not None:
-        raise RegardError(f"The {kind} head reads one frame. Pass --gaze-head grid-lstm, or leave --history out.")
+        raise RegardError(f"The {kind} head reads one frame. Pass --head grid-lstm, or leave --history out.")
     if kind == "conv":
         return HeadDesign()
     rows, columns = _PAPER_GRID if grid is None else grid if isinstance(grid, Sequence) else (grid, grid)
@@ -55,9 +55,7 @@ def design_head(kind: str, grid: int | Sequence[int] | None, history: int | None
     if kind == "grid":
         return HeadDesign(kind, (rows, columns))
     if rate is None:
-        raise RegardError(
-            "The grid-lstm head learns from videos, and these are separate photos. Pass --gaze-head grid."
-        )
+        raise RegardError("The grid-lstm head learns from videos, and these are separate photos. Pass --head grid.")
     history = _PAPER_HISTORY if history is None else history
     check_count("The history", history, 1, _LONGEST_HISTORY)
     return HeadDesign(kind, (rows, columns), history, rate)

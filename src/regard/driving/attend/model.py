@@ -84,14 +84,14 @@ def load_attention(folder: str | os.PathLike[str], *, detector: Any = None, devi
         raise RegardError(f"{folder / RESULT_FILE} does not describe a model. Restore it, or fit again.") from error
     load_weights(head, folder)
     if detector is None and not published:
-        raise RegardError(f"{folder} was fitted with {name}, which it does not hold. Pass --object-detector.")
+        raise RegardError(f"{folder} was fitted with {name}, which it does not hold. Pass --detector.")
     # A name in a result is only ever downloaded: code runs only where the user names it.
     found = load_detector(from_transformers(name, layers) if detector is None else detector, size=size, layers=layers)
     now = plain(found.describe())
     if changed := [key for key in ("weights", "mean", "std") if now[key] != known.get(key)]:
         raise RegardError(
             f"{found.name} differs in its {' and '.join(changed)} from the detector that {folder} was fitted with, "
-            f"{name}. Pass that one with --object-detector, or fit again."
+            f"{name}. Pass that one with --detector, or fit again."
         )
     looker = Looker(found, pick_device(device))
     return AttentionModel(looker, head.to(looker.device).eval(), *cuts)
