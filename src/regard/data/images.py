@@ -97,12 +97,14 @@ class ImageSet:
         return None if image is None else self._positions.get(image)
 
     def subset(self, positions: Iterable[int]) -> "ImageSet":
+        """The images at these positions."""
         chosen = [int(position) for position in positions]
         columns = {name: getattr(self, name) for name in ("ids", "labels", "groups", "splits")}
         picked: dict[str, Any] = {k: [column[i] for i in chosen] for k, column in columns.items() if column is not None}
         return replace(self, fetch=lambda position: self.fetch(chosen[position]), parent=self, **picked)
 
     def split(self, name: str) -> "ImageSet":
+        """The images of one split, such as "test"."""
         if self.splits is None:
             raise RegardError(f"{self.name} names no splits. Leave the split out, or add a split column to a manifest.")
         check_choice("split", split_name(name), sorted(set(self.splits)))

@@ -234,6 +234,7 @@ class RoadResult:
 
     @property
     def verdict(self) -> str:
+        """The findings, as text."""
         return " ".join(self.findings)
 
     @cached_property
@@ -249,6 +250,7 @@ class RoadResult:
         return verdict.notes(self.summary, self.images, self._stacked("target"), self.skipped)
 
     def plot_ranking(self) -> "Figure":
+        """Each method's gap with its interval."""
         from regard.faithfulness.figures import ranking_plot
 
         return ranking_plot(self.summary, self.names)

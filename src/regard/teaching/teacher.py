@@ -62,6 +62,7 @@ class Teacher:
         return found
 
     def model_label(self, image: str) -> str:
+        """The class that the model gives an image."""
         return self.classes[self.concepts.catalog.probabilities[self.row(image)].argmax()]
 
     def true_label(self, image: str) -> str:
@@ -72,9 +73,11 @@ class Teacher:
         return f"pictures/{self.picture_names[row]}.jpg", f"maps/{self.picture_names[row]}.jpg"
 
     def picture(self, image: str) -> Path:
+        """The file of an image, as people see it."""
         return self._file(self.picture_files(self.row(image))[0])
 
     def map_picture(self, image: str) -> Path:
+        """The file of that image with its Grad-CAM map."""
         return self._file(self.picture_files(self.row(image))[1])
 
     def _file(self, name: str) -> Path:

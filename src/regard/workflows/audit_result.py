@@ -68,18 +68,22 @@ class Audit:
 
     @property
     def complete(self) -> bool:
+        """False if a limit or Ctrl-C left images to score."""
         return self.info["status"] == "complete"
 
     @property
     def summary(self) -> pd.DataFrame:
+        """A row for each method and control, as in summary.csv."""
         return self.road.summary
 
     @property
     def scores(self) -> pd.DataFrame:
+        """A row for each method, image, order and fraction, as in scores.csv."""
         return self.road.scores
 
     @property
     def verdict(self) -> str:
+        """The findings, as text."""
         return self.road.verdict
 
     @property

@@ -37,6 +37,7 @@ class StudyCheck:
 
     @property
     def passed(self) -> bool:
+        """Whether no guideline is unmet."""
         return all(finding.verdict != UNMET for finding in self.findings)
 
 
