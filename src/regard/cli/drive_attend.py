@@ -56,7 +56,7 @@ def fit(
     out: Out,
     gaze: Gaze = None,
     sigma_px: SigmaPx = None,
-    rate: Rate = None,
+    rate: Rate = 3.0,
     detector: Detector = None,
     size: Annotated[
         str | None, shared("--size", "The shorter side, 384 for DETR; WIDTHxHEIGHT stretches.", _DETECTOR)
