@@ -119,7 +119,8 @@ def print_leakage(data, size, out, maps, gain, progress):
     print(f"Whole images: {found.info['image_accuracy']:.1%}")
     errors = {"default detector, noise 0.01": found.detection}
     for detector, fills in (("default", ["linear"]), ("paper", ["zero", "linear"])):
-        more = regard.leakage(data, out / f"noisier-{detector}", imputer=fills, noise=0.05, detector=detector, **shared)
+        noisier = {"imputer": fills, "noise": 0.05, "fill_detector": detector}
+        more = regard.leakage(data, out / f"noisier-{detector}", **noisier, **shared)
         errors[f"{detector} detector, noise 0.05"] = more.detection
     tables = {name: each.pivot(index="imputer", columns="fraction", values="error") for name, each in errors.items()}
     show("The detector's error", pd.concat(tables))

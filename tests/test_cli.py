@@ -86,8 +86,7 @@ def test_ctrl_c_leaves_a_report(regard_, monkeypatch):
     ]
     # A shell starts background jobs with Ctrl-C ignored, and children inherit that.
     with subprocess.Popen(command, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
-        journal = Path("out/records.jsonl")
-        while process.poll() is None and not (journal.exists() and journal.read_text().count("\n") > 3):
+        while process.poll() is None and len(list(Path("out/.unfinished").glob("run-*.json"))) < 3:
             time.sleep(0.05)
         process.send_signal(signal.SIGINT)
     info = json.loads(Path("out/result.json").read_text())

@@ -29,6 +29,13 @@ FUNCTIONS = {
     "audit": "audit",
     "compare": "compare",
     "data shapes": "write_shapes",
+    "data drives": "write_drives",
+    "drive attend evaluate": "evaluate_attention",
+    "drive attend fit": "fit_attention",
+    "drive attend run": "run_attention",
+    "drive maneuver evaluate": "evaluate_maneuvers",
+    "drive maneuver fit": "fit_maneuvers",
+    "drive maneuver run": "follow_maneuvers",
     "gain": "fit_gain",
     "gaze fit": "fit_gaze",
     "leakage": "leakage",
@@ -48,6 +55,7 @@ FUNCTIONS = {
 }
 # In Python, these go to load_model, open_images, load_maps and open_gaze.
 OPENING = {"mean", "std", "size", "resize", "model_classes", "device", "split", "maps_geometry", "sigma_px"}
+SWITCHES = {"no_images": "gallery", "no_audit": "audited"}  # any other --no-x is x=False
 
 
 def kind(path, option):
@@ -78,10 +86,11 @@ def test_python_keywords_have_the_options_names_and_defaults(path):
     for option in (users[path] for users in OPTIONS.values() if path in users):
         if option.name in keywords:
             default = keywords[option.name].default
-            if isinstance(default, int | float) and kind(path, option) != str | None:
+            if all(isinstance(each, int | float) for each in (default, option.default)):
                 assert option.default == default, option.name
         else:
-            assert option.name in {*OPENING, "dry_run"} or option.name.startswith("no_")
+            turned_off = SWITCHES.get(option.name, option.name.removeprefix("no_"))
+            assert option.name in {*OPENING, "dry_run"} or turned_off in keywords, option.name
 
 
 def test_every_command_that_writes_can_be_told_to_overwrite():

@@ -49,7 +49,7 @@ def test_the_detector_finds_a_fixed_fill_and_cannot_beat_the_ideal_on_a_perfect_
 
 
 def test_the_papers_detector_runs_on_tiles_of_large_images(tmp_path):
-    options = {"imputer": "zero", "fractions": [0.5], "detector": "paper", "detector_steps": 1}
+    options = {"imputer": "zero", "fractions": [0.5], "fill_detector": "paper", "detector_steps": 1}
     images = 0.5 + smooth_images(20, side=70)[:, :, :8] / 2
     assert regard.leakage(images, tmp_path, **options).detection["error"].item() < 0.02
 

@@ -65,7 +65,7 @@ def test_the_commands_on_the_index_parse(line):
 
 def test_the_real_stops_on_a_tiny_network(tmp_path):
     # The others download a model, or take long, and their workflows have tests of their own.
-    route = [stop for stop in ROUTE if stop.name in ("train", "gaze", "compare", "attend")]
+    route = [stop for stop in ROUTE if stop.name in ("train", "gaze", "compare")]
     info = tour(tmp_path, route=route, backbone="test_resnet", pretrained=False, per_class=10)
     page = (tmp_path / "index.html").read_text()
     assert info["status"] == "complete" and str(tmp_path) not in page + (tmp_path / "result.json").read_text()

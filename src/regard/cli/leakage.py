@@ -39,8 +39,8 @@ def leakage(
     size: t.Size = None,
     resize: t.Resize = None,
     epochs: t.Epochs = None,
-    detector: Annotated[str, in_panel(t.PANEL, "What looks for fills: default, or the paper's.")] = "default",
-    detector_steps: Annotated[int, in_panel(t.PANEL, "Training steps of each detector.")] = 300,
+    fill_detector: Annotated[str, in_panel(t.PANEL, "What looks for fills: default, or the paper's.")] = "default",
+    detector_steps: Annotated[int, in_panel(t.PANEL, "Training steps of each fill detector.")] = 300,
     device: m.Device = "auto",
 ) -> None:
     """Find out whether masks give the class away, and whether a fill gives the mask away."""
@@ -62,7 +62,7 @@ def leakage(
             size=sides(size, "--size"),
             resize=sides(resize, "--resize"),
             epochs=epochs,
-            detector=detector,
+            fill_detector=fill_detector,
             detector_steps=detector_steps,
             seed=seed,
             device=device,

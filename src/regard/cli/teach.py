@@ -18,11 +18,11 @@ _PEOPLE_SHOWN = 20
 Folder = Annotated[Path, typer.Argument(metavar="CONCEPTS", help="A folder from `regard teach concepts`.")]
 Count = Annotated[int | None, in_panel(_PANEL, "How many. By default 8, 16, 32 or 64, chosen on validation data.")]
 Head = Annotated[
-    str, in_panel(_PANEL, "own: the model's outputs. new: a linear head on its features. auto: own if they fit DATA.")
+    str, shared("--head", "own: the model's outputs. new: a linear head. auto: own if they fit DATA.", _PANEL)
 ]
 Preset = Annotated[str | None, shared("--preset", "paper: the dissertation's concept network.", _PANEL)]
 Limit = Annotated[int, shared("--limit", panel=_PANEL)]
-Cache = Annotated[Path | None, in_panel(_PANEL, "A folder that keeps the activations for later runs.")]
+Cache = Annotated[Path | None, shared("--cache", panel=_PANEL)]
 
 
 def _inputs(model: str, data: Path, classes: str | None, *model_options: Any) -> dict[str, Any]:

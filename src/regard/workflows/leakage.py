@@ -61,7 +61,7 @@ def leakage(
     resize: int | Shape | None = None,
     epochs: int | None = None,
     schedule: Schedule | None = None,
-    detector: str = "default",
+    fill_detector: str = "default",
     detector_steps: int = STEPS,
     seed: int = 0,
     device: str = "auto",
@@ -75,12 +75,12 @@ def leakage(
         fractions: the shares of pixels in a mask.
         imputer: for each, a network is trained to find the filled pixels. An empty list leaves that test out.
         model: the masks' classifier, "small" or "scratch-resnet18".
-        detector: "default", or the "paper"'s network, which is weaker.
+        fill_detector: "default", or the "paper"'s network, which is weaker.
     """
     check_count("The seed", seed, 0)
     check_count("The detector's number of steps", detector_steps, 1, 10**7)
     for choice in (
-        ("detector", detector, DETECTORS),
+        ("detector", fill_detector, DETECTORS),
         ("model", model, FROM_SCRATCH),
         ("channel rule", channels, CHANNEL_RULES),
     ):
@@ -118,7 +118,7 @@ def leakage(
                     digest(base, content, p),
                     partial(outcomes_of, on_masks, labelled, examples, seed),
                 )
-    options: dict[str, Any] = {"detector": detector, "steps": detector_steps, "seed": seed}
+    options: dict[str, Any] = {"detector": fill_detector, "steps": detector_steps, "seed": seed}
     base = digest(stock.contents, *split, options)
     detecting: Work = {
         (name, p): (
