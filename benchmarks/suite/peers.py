@@ -1,6 +1,7 @@
 """What each feature is set beside. Each function does its imports and set-up, and returns the work to time."""
 
 from functools import partial
+from importlib import import_module
 from itertools import islice, pairwise
 
 import regard
@@ -240,15 +241,17 @@ def bare_detector(images):
         from suite.detector import build
 
         def work():
-            if images == "shapes":
-                frames = _decoder(inputs.shapes)()[0]
+            if photos:
+                frames = photos()[0]
             else:
                 decoded = _frames(inputs.videos / "road.mp4", DEFAULT_RATE)
                 frames = (torch.from_numpy(frame).permute(2, 0, 1) / 255 for frame in decoded)
             for frame in frames:
                 module(torch.nn.functional.interpolate(frame[None], (128, 128), mode="bilinear"))
 
+        import_module("av")
         module = build().module.requires_grad_(False)
+        photos = _decoder(inputs.shapes) if images == "shapes" else None
         return work
 
     return prepare
@@ -265,6 +268,7 @@ def bare_flow(videos):
                     if "road" in str(path.relative_to(inputs.root)):
                         flow(*pair)
 
+        import_module("av")
         flow = dis()
         return work
 
