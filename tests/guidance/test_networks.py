@@ -66,3 +66,8 @@ def test_gradcam_of_a_branch_lies_where_that_branch_looked(guide, branch):
         np.testing.assert_allclose(
             found, expected, atol=1e-3 * float(coarse.abs().max()) * coarse.numel() / enlarged.numel()
         )
+
+
+def test_a_window_smaller_than_the_backbones_stride_is_enlarged():
+    design = make_recipe(None, model="test_convnext", size=32, windows=[0.25]).architecture(Variant.parse("zoom"), "ab")
+    assert design.build(Backbone("test_convnext", 32, pretrained=False))(torch.rand(2, 3, 64, 64)).shape == (2, 2)

@@ -15,6 +15,7 @@ from regard.nn.backbone import Backbone, resized
 from regard.nn.classifier import Classifier
 from regard.nn.gaze_head import GAZE_SIDE, GazeHead, as_density
 
+_BACKBONE_STRIDE = 32
 _MOST_SHARED = 0.4  # of a window's area with an earlier one of its size, which is an IoU of 0.25
 
 
@@ -205,8 +206,8 @@ class ZoomNet(GuidedNet):
         return torch.stack(boxes, dim=1)
 
     def zoomed(self, crops: Tensor) -> Tensor:
-        """A window stays at the input's resolution, but is no larger than the whole view."""
-        return self.whole_view(crops) if crops.shape[2] > self.architecture.size else crops
+        """A window stays at the input's resolution, but is no larger than the whole view, nor too small to pass."""
+        return resized(crops, min(max(crops.shape[2], _BACKBONE_STRIDE), self.architecture.size))
 
     def second_views(self, images: Tensor, maps: Tensor) -> list[Tensor]:
         return [self.zoomed(_cropped(images, boxes)) for boxes in self.windows(maps, images.shape[2:]).unbind(dim=1)]
