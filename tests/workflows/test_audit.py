@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 import torch
 from captum.attr import LayerGradCam, NoiseTunnel, Saliency
+from filelock import FileLock
 from toys import PatchReader, hook_count, patch_images, patch_maps, random_images, save_photos, small_cnn, truncate
 
 import regard
-from regard.data.shared_work import sole_writer
 
 NAMES = [f"{label}/{n}.jpg" for label in ("cat", "dog") for n in range(5)]
 CLASSES = ["dog", "cat", "fox", "owl"]
@@ -146,7 +146,7 @@ def test_other_peoples_files_are_safe(photos, tmp_path):
     (tmp_path / "scores.csv").write_text("mine")
     with pytest.raises(regard.RegardError, match=r"already holds 'scores\.csv'"):
         run(photos, tmp_path)
-    with sole_writer(tmp_path / "busy"), pytest.raises(regard.RegardError, match="Another run"):
+    with FileLock(tmp_path / "busy/.lock"), pytest.raises(regard.RegardError, match="Another run"):
         run(photos, tmp_path / "busy")
 
 

@@ -41,7 +41,7 @@ def sole_writer(folder: Path) -> Iterator[None]:
     """Keeps a second run out of a folder that is not to be shared."""
     is_new = not folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / ".lock")
+    lock = FileLock(folder.resolve() / ".lock", is_singleton=True)  # so that a run may take it again
     try:
         lock.acquire(timeout=0)
     except Timeout:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from regard.data.results import RESULT_FILE, ResultFolder, read_result
+from regard.data.shared_work import sole_writer
 
 _DRAFT_FOLDER = ".draft"
 
@@ -13,12 +14,13 @@ _DRAFT_FOLDER = ".draft"
 def staged(folder: ResultFolder) -> Iterator[ResultFolder]:
     """Yield a hidden folder to write and `finish`. All its files then move into `folder`, which takes no disk space."""
     draft = ResultFolder(folder.path / _DRAFT_FOLDER, folder.kind)
-    shutil.rmtree(draft.path, ignore_errors=True)  # what a kill left
-    try:
-        yield draft
-        _move(draft, folder)
-    finally:
-        shutil.rmtree(draft.path, ignore_errors=True)
+    with sole_writer(folder.path):
+        shutil.rmtree(draft.path, ignore_errors=True)  # what a kill left
+        try:
+            yield draft
+            _move(draft, folder)
+        finally:
+            shutil.rmtree(draft.path, ignore_errors=True)
 
 
 def _move(draft: ResultFolder, folder: ResultFolder) -> None:
