@@ -300,7 +300,7 @@ _FEATURES = [
         f"A gaze head of {EPOCHS} epochs on a tiny detector, a test, and the report",
         (40, 40, "images"),
         call("fit_attention", "{shapes}", "{shapes}/simulated-gaze.csv", "{out}", detector=DETECTOR, epochs=EPOCHS),
-        "drive attend fit {shapes} --gaze {shapes}/simulated-gaze.csv --object-detector {detector} "
+        "drive attend fit {shapes} --gaze {shapes}/simulated-gaze.csv --detector {detector} "
         f"--epochs {EPOCHS} -o {{out}}",
         "One pass of the bare detector",
         peers.bare_detector("shapes"),
@@ -310,7 +310,7 @@ _FEATURES = [
         "The attended objects of a small video, and the annotated video",
         (5, 10, "seconds"),
         call("run_attention", "{attention_model}", "{videos}/road.mp4", "{out}", detector=DETECTOR),
-        "drive attend run {attention_model} {videos}/road.mp4 --object-detector {detector} -o {out}",
+        "drive attend run {attention_model} {videos}/road.mp4 --detector {detector} -o {out}",
         "PyAV's decoder and the bare detector",
         peers.bare_detector("videos"),
     ),
