@@ -61,8 +61,8 @@ def write_evaluation(
     }
     info |= {"findings": _findings(info), "notes": [*notes, *_notes(info)]}
     shown = rows[np.linspace(0, len(rows) - 1, min(_SHOWN_FRAMES, len(rows))).astype(int)] if gallery else []
-    gallery = [_example(model, frames, row) for row in shown]
-    write_text(folder.file(REPORT_FILE), attention_page(info, summary, objects, gallery))
+    examples = [_example(model, frames, row) for row in shown]
+    write_text(folder.file(REPORT_FILE), attention_page(info, summary, objects, examples))
     return folder.finish(status="complete", **info)
 
 

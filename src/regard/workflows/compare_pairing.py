@@ -54,8 +54,8 @@ def pairs_of(a: Side, b: Side) -> list[tuple[str, str]]:
     alike = [(name, name) for name in a.scores if name in b.scores]
     if a.kind == "train":
         return list(dict.fromkeys([(a.info["guide"], b.info["guide"]), *alike]))
-    own = ([name for name in x.scores if name not in (*y.scores, *x.controls)] for x, y in ((a, b), (b, a)))
-    pairs = sorted([*alike, *product(*own)], key=lambda pair: pair[0] in a.controls)
+    in_a, in_b = ([name for name in x.scores if name not in (*y.scores, *x.controls)] for x, y in ((a, b), (b, a)))
+    pairs = sorted([*alike, *product(in_a, in_b)], key=lambda pair: pair[0] in a.controls)
     if not pairs:
         raise RegardError(f"{a.name} and {b.name} have no method to pair. Audit both with the same --methods.")
     return pairs
