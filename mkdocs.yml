@@ -73,7 +73,6 @@ plugins:
             heading_level: 3
             show_root_heading: true
             show_source: false
-            show_if_no_docstring: true
             show_bases: false
             separate_signature: true
             line_length: 88
