@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from regard.data.arrays import sortable_bits, to_numpy
+from regard.data.arrays import to_numpy
 from regard.data.map_files import as_maps
 from regard.data.threads import thread_pool
 from regard.errors import RegardError
@@ -33,30 +33,6 @@ def _dot(first: np.ndarray, second: np.ndarray) -> float:
     return float(np.einsum("i,i", first, second))
 
 
-def _order(values: np.ndarray) -> np.ndarray:
-    if values.dtype != np.float32:
-        return np.argsort(values)
-    # Sorting integers that hold a value above its position is twice as fast as an argsort.
-    keys = sortable_bits(values).astype(np.int64)
-    keys <<= 32
-    keys |= np.arange(len(values))
-    keys.sort()
-    keys &= 0xFFFFFFFF
-    return keys
-
-
-def _ranks(values: np.ndarray) -> np.ndarray:
-    """Ranks centered on zero. Ties share the mean of theirs."""
-    count, order = len(values), _order(values)
-    ordered, sequence = values[order], np.arange((1 - count) / 2, count / 2)
-    if (tied := ordered[1:] == ordered[:-1]).any():
-        first, last = np.flatnonzero(np.diff(tied, prepend=False, append=False)).reshape(-1, 2).T
-        sequence[np.r_[tied, False] | np.r_[False, tied]] = ((first + last + 1 - count) / 2).repeat(last - first + 1)
-    ranks = np.empty(count)
-    ranks[order] = sequence
-    return ranks
-
-
 def _area_under_curve(hits: np.ndarray, others: np.ndarray) -> float:
     """The chance that a hit exceeds one of the others, with ties counting half."""
     others = np.sort(others)
@@ -65,16 +41,31 @@ def _area_under_curve(hits: np.ndarray, others: np.ndarray) -> float:
 
 
 class _Profile:
-    """What the metrics need of one map, each computed once."""
+    """What the metrics need of one map: the `scaling` that makes it a `density`, and its ranks."""
 
-    def __init__(self, values: np.ndarray, uniform: float, rank: bool) -> None:
-        self.values = np.ravel(values)
-        self.density = density(self.values)
-        self.centered = self.density - 1 / values.size  # exactly zero for a constant map
-        self.length = _dot(self.centered, self.centered) ** 0.5
-        self.softened = self.density - uniform * self.centered if uniform else self.density
-        self.ranks = _ranks(self.values) if rank else np.empty(0)
-        self.rank_length = _dot(self.ranks, self.ranks) ** 0.5
+    def __init__(self, values: np.ndarray) -> None:
+        from regard.data.map_kernels import sum_above  # Numba loads slowly, and many only want METRICS
+
+        self.values = np.ascontiguousarray(values, np.float32 if values.dtype == np.float32 else np.float64).ravel()
+        low = float(self.values.min())
+        self.varies = low != float(self.values.max())
+        low = min(low, 0.0)
+        self.scaling = (low, 1 / sum_above(self.values, low), 0.0) if self.varies else (0.0, 0.0, 1 / values.size)
+
+    def density_at(self, pixels: np.ndarray) -> np.ndarray:
+        low, scale, even = self.scaling
+        return (self.values[pixels].astype(np.float64) - low) * scale + even
+
+    def rank(self, ranks: np.ndarray, work: np.ndarray) -> float:
+        """Fill in `ranks`, centered on zero, and return their length. `work` is overwritten."""
+        from regard.data.map_kernels import pack, spread_ranks
+
+        if self.values.dtype != np.float32:
+            return spread_ranks(self.values, np.argsort(self.values), ranks)
+        # Sorting integers that hold a value above its position is twice as fast as an argsort.
+        pack(self.values.view(np.int32), keys := work.view(np.int64))
+        keys.sort()
+        return spread_ranks(self.values, keys, ranks)
 
 
 def density(values: np.ndarray) -> np.ndarray:
@@ -89,8 +80,8 @@ def density(values: np.ndarray) -> np.ndarray:
     return shares
 
 
-def _correlation(first: np.ndarray, second: np.ndarray, lengths: float) -> float:
-    return min(1.0, max(-1.0, _dot(first, second) / lengths)) if lengths else 0.0
+def _correlation(product: float, lengths: float) -> float:
+    return min(1.0, max(-1.0, product / lengths)) if lengths else 0.0
 
 
 class GazeTarget:
@@ -116,36 +107,46 @@ class GazeTarget:
         rank: bool = True,
     ) -> None:
         self._shape, self._uniform, self._rank = heatmap.shape, uniform, rank
-        self._gaze = _Profile(heatmap, uniform, rank)
+        self._gaze = _Profile(heatmap)
+        if rank:
+            self._ranks = np.empty(heatmap.size)
+            self._rank_length = self._gaze.rank(self._ranks, np.empty(heatmap.size))
         self._fixated, self._shuffled = (np.empty(0, int) if each is None else each for each in (fixated, shuffled))
-        expected = 1 / heatmap.size if baseline is None else density(baseline).ravel()[self._fixated]
-        self._baseline_bits = np.log2(_EPS + (1 - uniform) * expected + uniform / heatmap.size)
+        expected = 1 / heatmap.size if baseline is None else _Profile(baseline).density_at(self._fixated)
+        self._baseline_bits = self._bits(expected)
+
+    def _bits(self, shares: np.ndarray | float) -> np.ndarray:
+        return np.log2(_EPS + (1 - self._uniform) * shares + self._uniform / len(self._gaze.values))
 
     def score(self, values: np.ndarray) -> dict[str, float]:
         """Every metric in METRICS. Those turned off, or whose fixations are lacking, are NaN."""
+        from regard.data.map_kernels import pair_sums
+
         if values.shape != self._shape:
             raise RegardError(f"A map shaped {values.shape} cannot be scored on gaze shaped {self._shape}. Resize it.")
-        gaze, model = self._gaze, _Profile(values, self._uniform, self._rank)
-        work = model.softened + _EPS
-        np.divide(gaze.softened, work, out=work)
-        work += _EPS
+        gaze, model = self._gaze, _Profile(values)
+        softened, work, ranks = np.empty((3, values.size))  # one block, which the allocator keeps for the next map
+        product, square, gaze_square, overlap = pair_sums(
+            model.values, model.scaling, gaze.values, gaze.scaling, float(self._uniform), _EPS, softened, work
+        )
         scores = dict.fromkeys(METRICS, np.nan) | {
-            "cc": _correlation(model.centered, gaze.centered, model.length * gaze.length),
-            "kl": _dot(gaze.softened, np.log(work, out=work)),
-            "sim": float(np.minimum(model.density, gaze.density, out=work).sum()),
-            "rank": _correlation(model.ranks, gaze.ranks, model.rank_length * gaze.rank_length)
-            if self._rank
-            else np.nan,
+            "cc": _correlation(product, (square * gaze_square) ** 0.5) if model.varies and gaze.varies else 0.0,
+            "kl": _dot(softened, np.log(work, out=work)),
+            "sim": overlap,
         }
+        if self._rank:
+            lengths = model.rank(ranks, work) * self._rank_length
+            scores["rank"] = _correlation(_dot(ranks, self._ranks), lengths)
         if not len(self._fixated):
             return scores
-        hits, spread = model.values[self._fixated], model.length / values.size**0.5
-        scores["nss"] = float(model.centered[self._fixated].mean() / spread) if spread else 0.0
+        hits, shares = model.values[self._fixated], model.density_at(self._fixated)
+        spread = model.varies * (square / values.size) ** 0.5
+        scores["nss"] = float((shares - 1 / values.size).mean() / spread) if spread else 0.0
         if self._rank:  # a mid-rank counts the pixels below and half the ties, which saves a sort
-            scores["auc"] = float(0.5 + model.ranks[self._fixated].mean() / values.size)
+            scores["auc"] = float(0.5 + ranks[self._fixated].mean() / values.size)
         else:
             scores["auc"] = _area_under_curve(hits, model.values)
-        scores["info_gain"] = float((np.log2(_EPS + model.softened[self._fixated]) - self._baseline_bits).mean())
+        scores["info_gain"] = float((self._bits(shares) - self._baseline_bits).mean())
         if len(self._shuffled):
             scores["sauc"] = _area_under_curve(hits, model.values[self._shuffled])
         return scores

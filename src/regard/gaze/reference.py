@@ -142,12 +142,13 @@ def _each_against_the_rest(looks: Looks, shape: Shape, window: Window, shared: d
     if len(viewers) < 2:
         return {}
     total, rows, weights = np.zeros(shape), [], []
+    rest = np.empty(shape, np.float32)
     for own in viewers:
         total += own.draw(shape, window)
     for own in viewers:
         if len(fixated := pixels_under(in_window(own.points, window), shape)):
             heatmap = own.draw(shape, window)
-            rest = np.maximum(total - heatmap, 0).astype(np.float32)
+            np.maximum(np.subtract(total, heatmap, out=rest), 0, out=rest)
             rows.append(list(GazeTarget(heatmap, fixated, **shared).score(rest).values()))
             weights.append(len(fixated))
     return dict(zip(METRICS, np.average(rows, axis=0, weights=weights), strict=True))
