@@ -1,11 +1,11 @@
 """The state of a training run between epochs, and its checkpoint file."""
 
 import json
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
@@ -18,7 +18,8 @@ def best_epoch(history: Sequence[Mapping[str, float]], choose_by: str) -> float:
     """Ties go to the lower validation loss, and then to the later epoch."""
 
     def merit(row: Mapping[str, float]) -> tuple[float, float, float]:
-        loss = float(np.nan_to_num(row.get("val_loss", 0), nan=np.inf))
+        loss = row.get("val_loss", 0)
+        loss = math.inf if math.isnan(loss) else loss
         return row.get("val_accuracy", 0) if choose_by == "accuracy" else 0, -loss, row["epoch"]
 
     return max(history, key=merit)["epoch"]

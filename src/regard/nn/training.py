@@ -120,7 +120,9 @@ def fit(
     their gradients. Without one, no other process is waited for, whatever started this one.
     """
     with accelerating(next(module.parameters()).device, team) as accelerator:
-        objective, optimizer = accelerator.prepare(_Objective(module, task), _optimizer(module, schedule, rates or {}))
+        # Accelerate's wrapper for optimizers searches the disk for a package at every step, so it is left out.
+        objective, optimizer = accelerator.prepare(_Objective(module, task)), _optimizer(module, schedule, rates or {})
+        scaler = accelerator.scaler or torch.GradScaler(enabled=False)
         state = TrainingState(module, optimizer, accelerator.scaler, schedule.choose_by)
         if checkpoint and checkpoint.exists():
             state.load(checkpoint)
@@ -137,8 +139,9 @@ def fit(
                     batch = task.batch(positions, random)
                     loading += time.perf_counter()
                     loss = objective(batch, epoch)
-                    accelerator.backward(loss)
-                    optimizer.step()
+                    scaler.scale(loss).backward()
+                    scaler.step(optimizer)
+                    scaler.update()
                     optimizer.zero_grad()
                     total = total + loss.detach() * len(positions)
                     if progress:
