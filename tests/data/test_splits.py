@@ -4,15 +4,26 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.model_selection import StratifiedKFold
 from toys import random_images, save_photos
 
 import regard
-from regard.data.splits import split_images, with_saved_splits
+from regard.data.splits import deal_folds, split_images, with_saved_splits
 
 
 def split(labels, folds=None, seed=0, **columns):
     images = replace(regard.open_images(random_images(len(labels), shape=(2, 2))), **columns)
     return split_images(images, np.array(labels), range(len(labels)), folds=folds, seed=seed)
+
+
+@pytest.mark.filterwarnings("ignore:The least populated class", "ignore:The number of unique classes")
+@given(st.lists(st.integers(0, 9), max_size=60), st.integers(2, 7), st.integers(0, 2**31 - 1))
+def test_stratified_folds_are_those_of_scikit_learn(others, count, seed):
+    labels = np.array(others + [3] * count)
+    rows = np.arange(len(labels))
+    expected = StratifiedKFold(count, shuffle=True, random_state=seed).split(rows, labels)
+    found = deal_folds(rows, labels, None, count, seed)
+    assert [held.tolist() for held in found] == [held.tolist() for _, held in expected]
 
 
 @given(st.integers(2, 5), st.booleans(), st.integers(0, 99))

@@ -30,22 +30,33 @@ class Split(NamedTuple):
 def deal_folds(
     rows: np.ndarray, labels: np.ndarray, groups: np.ndarray | None, count: int, seed: int
 ) -> list[np.ndarray]:
-    from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, StratifiedKFold
-
     units = rows if groups is None else groups[rows]
     if len(set(units)) < count:
         what = "images" if groups is None else "groups"
         raise RegardError(
             f"{len(set(units))} {what} are too few to split into {count} parts. Add more, or name the splits."
         )
-    if np.bincount(labels[rows]).max() < count:
-        splitter = GroupKFold
-    else:
-        splitter = StratifiedKFold if groups is None else StratifiedGroupKFold
+    stratified = np.bincount(labels[rows]).max() >= count
+    if stratified and groups is None:
+        folds = _stratified_folds(labels[rows], count, seed)
+        return [rows[folds == fold] for fold in range(count)]
+    from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
+
+    splitter = StratifiedGroupKFold if stratified else GroupKFold
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class|The groups parameter")
         parts = splitter(count, shuffle=True, random_state=seed).split(rows, labels[rows], units)
         return [rows[held] for _, held in parts]
+
+
+def _stratified_folds(labels: np.ndarray, count: int, seed: int) -> np.ndarray:
+    """Each image's fold, as scikit-learn's StratifiedKFold deals it. Importing that would take most of a second."""
+    classes, random = pd.factorize(labels)[0], np.random.RandomState(seed)
+    folds, dealt = np.empty(len(labels), int), 0
+    for label, size in enumerate(np.bincount(classes)):
+        folds[classes == label] = random.permutation(np.sort(np.arange(dealt, dealt + size) % count))
+        dealt += size
+    return folds
 
 
 def hold_out(
