@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import matplotlib
 import pandas as pd
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 from PIL import Image
 
@@ -31,11 +32,21 @@ class Example(NamedTuple):
     rows: list[list[Tile]]
 
 
+def _fix_layout(drawing: Figure) -> None:
+    """Lay a figure out as SVG, once. While it has a layout engine, `savefig` draws it twice."""
+    if engine := drawing.get_layout_engine():
+        FigureCanvasSVG(drawing)
+        drawing.set_dpi(72)
+        engine.execute(drawing)
+        drawing.set_layout_engine(None)
+
+
 def data_uri(image: Figure | Image.Image) -> str:
     buffer = io.BytesIO()
     if isinstance(image, Figure):
         with matplotlib.rc_context(STYLE), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")
+            _fix_layout(image)
             image.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})
         kind = "svg+xml"
     else:
