@@ -176,7 +176,7 @@ _FEATURES = [
         (10, 20, "scenes"),
         call("workflows.gaze_compare:compare_with_gaze", "{fixations}", {"m": "{scene_maps}"}, sigma_px=SIGMA_PX),
         f"gaze compare {{fixations}} --maps m={{scene_maps}} --sigma-px {SIGMA_PX} -o {{out}}",
-        "CC, rank, KL and AUC by SciPy and scikit-learn, with no references",
+        "CC, rank, KL and AUC by SciPy and scikit-learn: one comparison a scene, where regard's references make it 17",
         peers.gaze_compare,
         scaled=True,
     ),
@@ -195,7 +195,7 @@ _FEATURES = [
         (40, 100, "images"),
         call("train", "{shapes}", "{out}", epochs=EPOCHS, **UNTRAINED),
         f"train {{shapes}} {UNTRAINED_WORDS} --epochs {EPOCHS} -o {{out}}",
-        "A plain PyTorch loop on images in memory",
+        "A plain PyTorch loop on images in memory, with no crops or report",
         peers.train,
     ),
     Feature(
@@ -204,7 +204,7 @@ _FEATURES = [
         (40, 100, "images"),
         call("train", "{shapes}", "{out}", freeze=True, **UNTRAINED),
         f"train {{shapes}} {UNTRAINED_WORDS} --freeze -o {{out}}",
-        "The backbone's features and scikit-learn's `LogisticRegression`",
+        "The backbone's features and scikit-learn's `LogisticRegression`, with no validation, test or report",
         peers.probe,
     ),
     Feature(
@@ -264,7 +264,7 @@ _FEATURES = [
         (60, 60, "images"),
         call("simulate_teaching", "{model}", "{shapes}", "{out}", concepts=16, seeds=1),
         "teach simulate {model} {shapes} --concepts 16 --seeds 1 -o {out}",
-        "Only the three passes of the bare model that it needs",
+        "Three passes of the bare model, with no Grad-CAM, concepts, simulated users or report",
         peers.bare_passes(3, images="shapes"),
     ),
     Feature(
