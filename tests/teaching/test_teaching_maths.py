@@ -128,14 +128,16 @@ def test_published_scores_match_their_equations(pool, user):
             assert strategies.SCORES[name](pool, user)[at] == pytest.approx(value.item(), abs=1e-4), name
 
 
-def test_plda_recovers_the_variance_between_classes_and_scores_by_equation_f1():
+def test_plda_recovers_the_variance_between_classes_and_scores_by_bayes_rule():
     random = np.random.default_rng(0)
     labels = np.repeat(np.arange(400), 20)
     points = (random.normal(size=(400, 2)) * [1, 3])[labels] + random.normal(size=(8000, 2))
     latent, psi = fit_plda(points @ [[2, 1], [-1, 5]] + 7, labels)
     np.testing.assert_allclose(psi, [1, 9], rtol=0.15)
-    shrink = psi / (2 * psi + 1)
-    expected = multivariate_normal(shrink * latent[3], np.diag(shrink + 1)).logpdf(latent[:20]).mean()
+    # Two images of one class are jointly normal, and the score is the density of the second given the first.
+    pair = multivariate_normal(cov=np.kron(np.ones((2, 2)), np.diag(psi)) + np.eye(4))
+    joint = pair.logpdf([[*latent[3], *other] for other in latent[:20]]).mean()
+    expected = joint - multivariate_normal(cov=np.diag(psi + 1)).logpdf(latent[3])
     assert teaching_scores(latent, psi, labels)[3] == pytest.approx(expected)
 
 

@@ -21,7 +21,7 @@ def fit_plda(features: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.n
 
 def teaching_scores(latent: np.ndarray, psi: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """For each example, the mean log density (equation F.1) that it gives to the images of its class."""
-    shrink = psi / (2 * psi + 1)
+    shrink = psi / (psi + 1)  # the equation prints 2 psi + 1, which belongs to the sum of two examples
     scores = np.zeros(len(latent))
     for label in np.unique(classes):
         members = latent[classes == label]
