@@ -50,3 +50,8 @@ def check_count(what: str, value: object, least: int = 1, most: int | None = Non
     if not isinstance(value, Integral) or int(value) < least or (most is not None and int(value) > most):
         span = f"of at least {least}" if most is None else f"from {least} to {most:,}"
         raise RegardError(f"{what} must be a whole number {span}, not {value!r}.")
+
+
+def check_share(option: str, value: float) -> None:
+    if not 0 <= value <= 1:
+        raise RegardError(f"{option} must be from 0 to 1, as in 0.5, not {value}.")

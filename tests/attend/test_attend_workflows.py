@@ -149,15 +149,19 @@ def test_publishers_layouts_pair_by_time(bdd_a, tmp_path):
 
 
 def test_damaged_videos_are_named_and_blank_maps_dropped(fitted, options, tmp_path):
-    root = street.write_bdd_a(tmp_path / "BDDA", {"test": 6}) / "test"
+    root = street.write_bdd_a(tmp_path / "BDDA", {"test": 7}) / "test"
     gaze, cut = root / "gazemap_videos", root / "camera_videos" / "1.mp4"
     (gaze / "0_pure_hm.mp4").unlink()
+    cut.with_stem("6").unlink()
     cut.write_bytes(cut.read_bytes()[: cut.stat().st_size // 2])
     street.write_clip(gaze / "2_pure_hm.mp4", [street.scene(0)[1]] * 2, 9)
     street.write_clip(gaze / "3_pure_hm.mp4", [street.scene((3, step))[1] * (step < 2) for step in range(6)], 9)
     info = regard.evaluate_attention(fitted / "model", root.parent, None, tmp_path / "out", **options)
-    assert list(info["skipped"]) == ["test/0.mp4", "test/1.mp4", "test/2.mp4"] and info["images"]["test"] == 2 + 12
-    missing, truncated, unequal = info["skipped"].values()
+    assert (
+        list(info["skipped"]) == [f"test/{number}.mp4" for number in (0, 1, 2, 6)] and info["images"]["test"] == 2 + 12
+    )
+    missing, truncated, unequal, lone = info["skipped"].values()
+    assert "test/camera_videos/6.mp4" in lone
     assert "0_pure_hm.mp4" in missing and "1.mp4 is damaged" in truncated and "2_pure_hm.mp4 0.7 s" in unequal
     assert str(tmp_path) not in json.dumps(info)
     with pytest.raises(RegardError, match=r"No frame of 1\.mp4 can be used"):

@@ -68,7 +68,8 @@ def pair(drives):
 
 
 def test_run_gives_the_probabilities_of_the_test_and_a_video(fitted, pair, tmp_path):
-    command("run", fitted.folder, "--cabin", pair["cabin"], "--road", pair["road"], "-o", tmp_path / "run")
+    said = command("run", fitted.folder, "--cabin", pair["cabin"], "--road", pair["road"], "-o", tmp_path / "run")
+    assert "fitted on simulated clips" in said
     table, video = pd.read_csv(tmp_path / "run/probabilities.csv"), open_video(tmp_path / "run/annotated.mp4")
     assert list(table["time"]) == pytest.approx(np.arange(25) / 5)
     assert table.iloc[0, 1:].isna().all()  # there is no flow yet
@@ -101,6 +102,7 @@ def test_run_names_what_is_wrong_with_a_video_and_keeps_the_old_result(fitted, p
         ({"road": tmp_path / "late.mkv"}, r"late\.mkv 3\.0 s.*--offset"),
         ({"road": tmp_path / "cut.mkv", "offset": 0}, r"cut\.mkv is cut off"),
         ({"cabin": tmp_path / "gone.mp4"}, r"no video .*gone\.mp4"),
+        ({"road": pair["cabin"]}, "both name"),
         ({"offset": 9}, "share no time"),
         ({"cabin": None, "road": None}, "--cabin"),
         ({"crop": [400, 100, 1520, 988]}, "shares of the frame"),

@@ -93,6 +93,13 @@ def test_default_folds_keep_recordings_together(clips):
     assert all(np.array_equal(a.test, b.test) for a, b in zip(splits, split_clips(clips, 5, seed=1), strict=True))
 
 
+def test_too_few_maneuvers_or_recordings_are_counted(clips):
+    with pytest.raises(RegardError, match="have 20 of left_turn"):
+        split_clips(clips.assign(label=2), 5, seed=0)
+    with pytest.raises(RegardError, match="20 recordings are too few for 21 folds"):
+        split_clips(clips, 21, seed=0)
+
+
 @pytest.mark.parametrize(
     "line", ["lturn/{}/,lturn,126,{}", "LTurn\\{}\\ ; lturn;126;{} ;", '"C:\\data\\lturn\\{}"\tlturn\t9\t{}']
 )

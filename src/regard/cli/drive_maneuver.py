@@ -160,8 +160,9 @@ def run(
             overwrite=overwrite,
             progress=progress,
         )
-    shares = table["predicted"].replace("", "nothing seen").value_counts(normalize=True)
+    shares = table["predicted"].replace("", "no prediction").value_counts(normalize=True)
     print_table(["Prediction", "Share of the time"], ([name, f"{share:.0%}"] for name, share in shares.items()))
+    say_findings([], table.attrs["notes"])
     say(f"Wrote {len(table):,} predictions{'' if no_video else ' and an annotated video'} to {out}.")
 
 

@@ -19,6 +19,7 @@ from regard.data.images import ImageSet, Label, split_name
 from regard.data.photos import IMAGE_SUFFIXES, list_files
 from regard.data.tables import TABLE_SUFFIXES, read_table
 from regard.data.text_files import as_on_disk
+from regard.data.video import VIDEO_SUFFIXES
 from regard.data.words import composed
 from regard.errors import RegardError, some_of
 
@@ -60,6 +61,11 @@ def open_images(source: Any, *, split: str | None = None, photos: bool | None = 
     else:
         images = _from_memory(source)
     if not len(images):
+        if images.source and images.source.is_dir() and (videos := list_files(images.source, VIDEO_SUFFIXES)):
+            raise RegardError(
+                f"{images.name} holds videos, such as {videos[0]}, and no images. For `regard drive`, name one video, "
+                "or the top folder of a dataset."
+            )
         raise RegardError(f"{images.name} holds no images. regard reads {', '.join(sorted(IMAGE_SUFFIXES))} files.")
     images = images if photos is None else replace(images, photos=photos)
     return images if split is None else images.split(split)

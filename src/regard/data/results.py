@@ -77,12 +77,12 @@ class ResultFolder:
     def claim(self, *, overwrite: bool, names: Iterable[str] = ()) -> None:
         """Refuse, unless asked to overwrite, if the folder holds a result or any of the files in `names`."""
         taken = self.taken([RESULT_FILE, *names])
+        if RESULT_FILE in taken:
+            read_result(self.path, self.kind)
         if taken and not overwrite:
             raise RegardError(
                 f"{self.path} already holds {some_of(taken)}. Choose another output folder, or pass --overwrite."
             )
-        if RESULT_FILE in taken:
-            read_result(self.path, self.kind)
 
     def spare(self, images: ImageSet, names: Collection[str]) -> None:
         """Refuse, even when overwriting, to write over the set's files, or to put pictures among its photos."""

@@ -154,6 +154,13 @@ def _opened(path: Path) -> Iterator[tuple[Any, Any]]:
         ) from error
 
 
+def without_folders(message: str, paths: Iterable[Path]) -> str:
+    """A message about videos as a result may hold it: with no absolute path."""
+    for path in paths:
+        message = message.replace(str(path), "/".join(path.relative_to(path.anchor).parts[-3:]))
+    return message
+
+
 def numeric_order(name: str) -> list[Any]:
     """A sort key that puts 2.jpg before 10.jpg."""
     return [int(part) if at % 2 else part.casefold() for at, part in enumerate(re.split(r"(\d+)", name))]

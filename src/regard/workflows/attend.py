@@ -22,8 +22,8 @@ from regard.driving.attend.fitting import Examples, fit_head, usual_schedule
 from regard.driving.attend.heads import design_head
 from regard.driving.attend.looking import Looker
 from regard.driving.attend.model import FIT, AttentionModel, load_attention
-from regard.driving.attend.scores import FALLBACK_THRESHOLD, check_share, roc_threshold, summarize
-from regard.errors import RegardError, check_count
+from regard.driving.attend.scores import FALLBACK_THRESHOLD, roc_threshold, summarize
+from regard.errors import RegardError, check_count, check_share
 from regard.nn.checkpoints import weights_of
 from regard.nn.devices import pick_device
 from regard.nn.saved import MODEL_FILE, save_weights

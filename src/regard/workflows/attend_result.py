@@ -70,6 +70,7 @@ def _findings(info: dict[str, Any]) -> list[str]:
     def against(metric: str, name: str) -> str:
         low, high = info["difference"]["intervals"][metric]
         verb = "beats" if low > 0 else "trails" if high < 0 else "cannot be told from"
+        verb = verb if np.isfinite(low) else "was not tested against"
         return f"the head {verb} the mean map: {name} {info[metric]:.2f} against {info['baseline'][metric]:.2f}."
 
     found = [f"At telling attended objects from the rest, {against('auc', 'AUC')}"] if np.isfinite(info["auc"]) else []
@@ -92,7 +93,7 @@ def _notes(info: dict[str, Any]) -> list[str]:
     if skipped := list(info["skipped"].values()):
         notes += [
             f"Left out {len(skipped):,} of the videos or photos; result.json lists them.",
-            *skipped[:_SHOWN_SKIPS],
+            *(f"Left out: {why}" for why in skipped[:_SHOWN_SKIPS]),
         ]
     return notes
 

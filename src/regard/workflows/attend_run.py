@@ -21,8 +21,7 @@ from regard.data.video_writer import writing_video
 from regard.driving.attend.clips import photo_bytes
 from regard.driving.attend.drawing import video_frame
 from regard.driving.attend.model import AttentionModel, load_attention
-from regard.driving.attend.scores import check_share
-from regard.errors import RegardError, UnreadableImageError
+from regard.errors import RegardError, UnreadableImageError, check_share
 
 VIDEO_FILE, OBJECTS_FILE = "annotated.mp4", "objects.csv"
 _LONGEST_SIDE = 1920  # of the annotated video

@@ -14,7 +14,7 @@ import pandas as pd
 
 from regard.data.results import Progress, ResultFolder, read_result
 from regard.data.staging import staged
-from regard.data.video import Frame, check_same_length
+from regard.data.video import SAME_LENGTH_SECONDS, Frame, check_same_length
 from regard.data.video_writer import writing_video
 from regard.driving.maneuver.annotation import annotated
 from regard.driving.maneuver.follower import Follower
@@ -22,11 +22,12 @@ from regard.driving.maneuver.labels import MANEUVERS
 from regard.driving.maneuver.network import load_anticipator
 from regard.driving.maneuver.scores import decide
 from regard.driving.maneuver.senses import Source, frames_at, open_source
-from regard.errors import RegardError
+from regard.errors import RegardError, check_share
 from regard.nn.devices import pick_device
 
 TABLE_FILE, VIDEO_FILE = "probabilities.csv", "annotated.mp4"
 _SHOWN_EACH_STEP = 2
+_SIMULATED = "The model was fitted on simulated clips."
 
 
 def follow_maneuvers(
@@ -48,12 +49,15 @@ def follow_maneuvers(
     """Predict at each step from the last five seconds, and return the table. Times count from the cabin video's start.
 
     `offset` is how many seconds after the cabin video the road video starts. With it, their lengths may differ.
+    The table's `attrs["notes"]` lists what to know before trusting it.
     """
     paths = {name: Path(path).expanduser() for name, path in (("cabin", cabin), ("road", road)) if path is not None}
     if not paths:
         raise RegardError("There is no video to follow. Pass --cabin, --road or both.")
-    if threshold is not None and not 0 <= threshold <= 1:
-        raise RegardError(f"--threshold is a probability from 0 to 1, as in 0.5, not {threshold:g}.")
+    if len({path.resolve() for path in paths.values()}) < len(paths):
+        raise RegardError(f"--cabin and --road both name {cabin}. Give each camera's own video.")
+    if threshold is not None:
+        check_share("--threshold", threshold)
     model, folder = Path(model).expanduser(), ResultFolder(out, "drive maneuver run")
     folder.claim(overwrite=overwrite, names=[TABLE_FILE, VIDEO_FILE])
     if clash := [path for path in paths.values() if path.resolve() == (folder.path / VIDEO_FILE).resolve()]:
@@ -79,13 +83,21 @@ def follow_maneuvers(
                 if add:
                     chosen = None if np.isnan(answer[0]) else int(decide(answer, threshold))
                     pictures = [frame.pixels for frame in frames.values()]
-                    add(annotated(pictures, next(iter(frames.values())).time, answer, chosen))
+                    add(
+                        annotated(
+                            pictures, next(iter(frames.values())).time, answer, chosen, _SIMULATED * fitted["simulated"]
+                        )
+                    )
         table = _table(np.reshape(values, (-1, len(MANEUVERS))), starts.get("cabin", 0), design.rate, threshold)
         draft.write_table(TABLE_FILE, table)
         settings = {"stream": output, "threshold": threshold, "offset": offset, "crop": design.crop, "fps": rates}
         videos = {name: source.path.resolve().name for name, source in sources.items()}
         about = {"model": model.resolve().name, "fitted_on_simulated_clips": fitted["simulated"], "videos": videos}
-        draft.finish(status="complete", **about, settings=settings, steps=len(table))
+        notes = [f"{_SIMULATED} Its answers say nothing about real drives."] * fitted["simulated"]
+        if max(source.seconds for source in sources.values()) > seconds + SAME_LENGTH_SECONDS:
+            notes.append(f"Only the {seconds:.1f} s that both videos cover were followed.")
+        table.attrs["notes"] = notes
+        draft.finish(status="complete", **about, notes=notes, settings=settings, steps=len(table))
     return table
 
 

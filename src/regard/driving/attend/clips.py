@@ -17,7 +17,7 @@ from regard.data.map_files import read_map_file
 from regard.data.maps import Maps
 from regard.data.photos import IMAGE_SUFFIXES, list_files
 from regard.data.seeds import digest
-from regard.data.video import VIDEO_SUFFIXES, check_fps, check_same_length, numeric_order, open_video
+from regard.data.video import VIDEO_SUFFIXES, check_fps, check_same_length, numeric_order, open_video, without_folders
 from regard.errors import RegardError, UnreadableImageError, check_choice
 from regard.gaze import open_gaze
 from regard.gaze.heatmaps import same_proportions
@@ -133,8 +133,7 @@ def _video_clip(name: str, split: str | None, camera: Path, gaze: Path, rate: fl
             for (time, pixels), (_, grey) in zip(scene.frames(rate), looks.frames(rate, gray=True), strict=False):
                 yield Moment(f"{name}@{time:.3f}", time, pixels, _on_frame(grey / np.float32(255), scene.size, gaze))
         except RegardError as error:
-            why = str(error).replace(str(camera), name).replace(str(gaze), f"{gaze.parent.name}/{gaze.name}")
-            raise UnreadableImageError(why) from error
+            raise UnreadableImageError(without_folders(str(error), (camera, gaze))) from error
 
     return Clip(name, split, name, read, lambda: digest(name, rate, _file_stamp(camera), _file_stamp(gaze)))
 
@@ -155,7 +154,8 @@ def _bdd_a(root: Path, rate: float) -> Iterator[Clip]:
         if (folder / "camera_images").is_dir():
             yield from _extracted_clips(folder, prefix, split)
             continue
-        for name in sorted(list_files(folder / "camera_videos", VIDEO_SUFFIXES), key=numeric_order):
+        looked_at = (name.replace("_pure_hm", "") for name in list_files(folder / "gazemap_videos", VIDEO_SUFFIXES))
+        for name in sorted({*list_files(folder / "camera_videos", VIDEO_SUFFIXES), *looked_at}, key=numeric_order):
             camera = folder / "camera_videos" / name
             gaze = folder / "gazemap_videos" / Path(name).with_stem(f"{camera.stem}_pure_hm")
             yield _video_clip(prefix + name, split, camera, gaze, rate)
@@ -178,7 +178,7 @@ def _extracted_clips(folder: Path, prefix: str, split: str | None) -> Iterator[C
 
     def read(video: str) -> Iterator[Moment]:
         if not pairs(video):
-            raise UnreadableImageError(f"{prefix}gazemap_images has no map for the frames of video {video}. Add them.")
+            raise UnreadableImageError(f"Video {prefix}{video} lacks either its frames or their gaze maps. Add them.")
         for ms, scene, gaze in pairs(video):
             pixels = photo_bytes(open_images([scene]), 0)
             yield Moment(prefix + scene.name, ms / 1000, pixels, _on_frame(read_map_file(gaze), pixels.shape, gaze))
@@ -186,5 +186,5 @@ def _extracted_clips(folder: Path, prefix: str, split: str | None) -> Iterator[C
     def stamp(video: str) -> str:
         return digest(prefix, [(_file_stamp(scene), _file_stamp(gaze)) for _, scene, gaze in pairs(video)])
 
-    for video in sorted(scenes, key=numeric_order):
+    for video in sorted({*scenes, *looks}, key=numeric_order):
         yield Clip(prefix + video, split, prefix + video, partial(read, video), partial(stamp, video))

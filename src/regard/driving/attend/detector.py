@@ -113,11 +113,12 @@ def from_transformers(source: str, layers: Sequence[str] | None = None) -> Detec
     transformers = import_extra("transformers", "drive")
     folder = Path(source).expanduser()
     name, source = (folder.resolve().name, str(folder)) if folder.is_dir() else (source, source)
-    with loading(name, DEFAULT_DETECTOR), _hushed(transformers.logging):
+    options = hub_options(source)
+    with loading(name, DEFAULT_DETECTOR), _hushed(transformers.logging, bool(options.get("local_files_only"))):
         module, report = transformers.AutoModelForObjectDetection.from_pretrained(
-            source, output_loading_info=True, weights_only=True, **hub_options(source)
+            source, output_loading_info=True, weights_only=True, **options
         )
-        processor = transformers.AutoImageProcessor.from_pretrained(source, **hub_options(source))
+        processor = transformers.AutoImageProcessor.from_pretrained(source, **options)
     if report["missing_keys"]:
         raise RegardError(
             f"{name} has no trained weights for {some_of(sorted(report['missing_keys']))}, so its boxes would be "
@@ -146,14 +147,18 @@ def from_transformers(source: str, layers: Sequence[str] | None = None) -> Detec
 
 
 @contextmanager
-def _hushed(logging: Any) -> Iterator[None]:
+def _hushed(logging: Any, cached: bool) -> Iterator[None]:
     """transformers would list every unused weight. Missing ones, which matter, are checked here."""
-    level = logging.get_verbosity()
+    level, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
+    if cached:  # the bar of a download is worth seeing
+        logging.disable_progress_bar()
     try:
         yield
     finally:
         logging.set_verbosity(level)
+        if had_bars:
+            logging.enable_progress_bar()
 
 
 def _usual_layers(module: nn.Module, name: str) -> list[str]:

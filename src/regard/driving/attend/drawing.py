@@ -36,7 +36,7 @@ def annotate(
     taken: list[tuple[float, ...]] = []
     for (corner, _), row in zip(corners[::-1], ordered[::-1].to_dict("records"), strict=True):
         if named and row["attended"]:
-            label = f" {row['class']} {row['score']:.2f} "
+            label = f" {row['class']}, attention {row['score']:.2f} "
             width, height = font.getlength(label), font.size + 4
             left, top = min(corner[0], frame.width - width), max(corner[1] - height, 0)
             if not any(left < r and l < left + width and abs(top - t) < height for l, t, r in taken):  # noqa: E741

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
 
-from regard.errors import RegardError
 from regard.stats.intervals import estimate_mean
 
 MAP_METRICS = ("kl", "cc")
@@ -12,11 +11,6 @@ OBJECT_METRICS = ("auc", "precision", "recall", "f1", "accuracy")
 REGIONS = ("center", "periphery")
 OBJECT_COLUMNS = ("left", "top", "right", "bottom", "confidence", "class")
 FALLBACK_THRESHOLD = 0.5  # the paper's for BDD-A
-
-
-def check_share(option: str, value: float) -> None:
-    if not 0 <= value <= 1:
-        raise RegardError(f"{option} must be from 0 to 1, as in 0.5, not {value}.")
 
 
 def _pixels(fractions: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

@@ -11,6 +11,7 @@ from regard.driving.maneuver.labels import MANEUVERS, in_words
 from regard.errors import import_extra
 
 _HEIGHT, _PANEL, _LEAST_WIDTH, _WIDEST = 288, 96, 640, 768
+_WARNING = (230, 159, 0)
 _LEFT_TO_RIGHT = (2, 1, 0, 3, 4)
 _GROUND, _TRACK, _BAR, _CHOSEN, _TEXT = (28, 36, 48), (58, 68, 82), (150, 160, 172), (86, 180, 233), (240, 243, 247)
 
@@ -22,7 +23,9 @@ def _shown(pixels: np.ndarray) -> np.ndarray:
     return pixels if pixels.shape[:2] == size else resized(pixels, size)
 
 
-def annotated(streams: Sequence[np.ndarray], time: float, probabilities: np.ndarray, chosen: int | None) -> np.ndarray:
+def annotated(
+    streams: Sequence[np.ndarray], time: float, probabilities: np.ndarray, chosen: int | None, caption: str
+) -> np.ndarray:
     cv2 = import_extra("cv2", "drive")
     views = np.hstack([_shown(pixels) for pixels in streams])
     width = max(_LEAST_WIDTH, views.shape[1])
@@ -34,8 +37,9 @@ def annotated(streams: Sequence[np.ndarray], time: float, probabilities: np.ndar
     def write(text: str, x: int, y: int, color: tuple[int, ...] = _TEXT, scale: float = 0.42) -> None:
         cv2.putText(canvas, text, (x, _HEIGHT + y), cv2.FONT_HERSHEY_SIMPLEX, scale, color, 1, cv2.LINE_AA)
 
-    verdict = "nothing seen" if chosen is None else in_words(MANEUVERS[chosen])
+    verdict = "no prediction" if chosen is None else in_words(MANEUVERS[chosen])
     write(f"{int(time // 60)}:{time % 60:04.1f}   {verdict}", 10, 24, scale=0.6)
+    write(caption, width - 330, 22, _WARNING)
     column = (width - 10) // len(MANEUVERS)
     for place, label in enumerate(_LEFT_TO_RIGHT):
         left, color = 10 + place * column, _CHOSEN if label == chosen else _BAR

@@ -113,7 +113,7 @@ def _from_table(path: Path) -> ClipSet:
     table = read_table(path, _COLUMNS, required=["maneuver"]).spelled_alike("recording")
     cells = {column: table.text(column, blank=True) if column in table else [""] * len(table) for column in _COLUMNS}
     if "recording" in table:
-        table.text("recording")
+        table.refuse(table.cells["recording"] == "", "has no recording. Name it in every row, or delete the column.")
     cells |= {stream: as_on_disk(path.parent, cells[stream]) for stream in STREAMS}
     clips: dict[str, Clip] = {}
     for row, (line, maneuver) in enumerate(zip(table.cells.index, table.text("maneuver"), strict=True)):

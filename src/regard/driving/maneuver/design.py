@@ -136,10 +136,10 @@ PRESETS = {"light": _LIGHT, "paper": _PAPER}
 
 
 def chosen_streams(names: Sequence[str] | str) -> tuple[str, ...]:
-    names = STREAMS if names in (BOTH, [BOTH]) else [names] if isinstance(names, str) else names
+    names = [names] if isinstance(names, str) else names
     for name in names:
-        check_choice("stream", name, STREAMS)
-    return tuple(stream for stream in STREAMS if stream in names)
+        check_choice("stream", name, (*STREAMS, BOTH))
+    return tuple(stream for stream in STREAMS if stream in names or BOTH in names)
 
 
 def adjusted(preset: str, *, epochs: int | None, flip: bool | None, **design: Any) -> Preset:

@@ -12,8 +12,10 @@ from regard.data.splits import Split, deal_folds, hold_out
 from regard.data.text_files import read_lines
 from regard.data.video import numeric_order
 from regard.data.words import fold
-from regard.errors import RegardError, check_count
+from regard.driving.maneuver.labels import MANEUVERS
+from regard.errors import RegardError, listed
 
+_LEAST_RECORDINGS = 4  # two folds, each with one to train on and one to validate on
 _ROLES = {"training": False, "train": False, "validation": True, "val": True, "test": True}
 
 PublishedFold = dict[str, bool]  # whether each clip is tested
@@ -51,6 +53,14 @@ def _read_fold(path: Path) -> PublishedFold:
 
 def split_clips(clips: pd.DataFrame, folds: int | Sequence[PublishedFold], seed: int) -> list[Split]:
     """`clips` has the columns clip, label and recording. The test clips do not depend on the seed."""
+    if (each := clips.groupby("label")["recording"].nunique()).ge(_LEAST_RECORDINGS).sum() < 2:
+        counts = listed(f"{count} of {MANEUVERS[label]}" for label, count in each.items())
+        raise RegardError(
+            f"Fitting needs two maneuvers with {_LEAST_RECORDINGS} recordings each, and the usable clips have "
+            f"{counts}. Add more."
+        )
+    if isinstance(folds, int) and clips["recording"].nunique() < folds:
+        raise RegardError(f"{clips['recording'].nunique()} recordings are too few for {folds} folds. Lower --folds.")
     rows, labels, groups = np.arange(len(clips)), clips["label"].to_numpy(), pd.factorize(clips["recording"])[0]
     if isinstance(folds, Sequence):
         roles = [clips["clip"].map(_key).map(tested) for tested in folds]
@@ -61,9 +71,6 @@ def split_clips(clips: pd.DataFrame, folds: int | Sequence[PublishedFold], seed:
                 "Check that the two belong together."
             )
     else:
-        check_count("The number of folds", folds, 2, 100)
-        if (count := groups.max() + 1) < 2 * folds:
-            raise RegardError(f"{count} recordings are too few for {folds} folds. Add more, or lower --folds.")
         pairs = [(np.setdiff1d(rows, test), test) for test in deal_folds(rows, labels, groups, folds, 0)]
     state = int(stream(seed, "validation").integers(2**31))
     return [Split(*hold_out(rest, labels, groups, state), test) for rest, test in pairs]

@@ -10,7 +10,9 @@ import pandas as pd
 
 from regard.data.results import REPORT_FILE
 from regard.driving.maneuver import scores
+from regard.driving.maneuver.labels import MANEUVERS
 from regard.driving.maneuver.scores import CONTROLS, MAJORITY, MISSING_FRAMES
+from regard.errors import listed
 from regard.stats.intervals import estimate_mean, paired_comparisons
 
 TABLES = ("summary", "comparisons", "confusion", "thresholds", "predictions", "flow")
@@ -22,7 +24,7 @@ NAMES = {
     MISSING_FRAMES: "the control that sees only which frames are missing",
 }
 _FLOW_METRICS = ("mse", "ssim", "psnr")
-_SKIPS_SHOWN = 5
+_SKIPS_SHOWN, _FEW_CLIPS = 5, 5
 
 
 class Anticipation:
@@ -65,11 +67,11 @@ class Anticipation:
             f"As the maneuver begins, {NAMES[name]} is right on {best['accuracy']:.1%} of {best['clips']:,.0f} "
             f"{'simulated ' * self.info['simulated']}clips{interval}."
         ]
-        if (self.summary["time"] == -2).any():
-            sentences.append(f"Two seconds before, it is right on {self.at(-2)['accuracy']:.1%}.")
         for row in self.comparisons[self.comparisons["stream"] == name].itertuples():
             verb = "cannot be told apart from" if not row.distinct else "beats" if row.difference > 0 else "trails"
             sentences.append(f"It {verb} {NAMES[row.against]} ({self.at(0, row.against)['accuracy']:.1%}).")
+        if (self.summary["time"] == -2).any():
+            sentences.append(f"Two seconds before the maneuver, it is right on {self.at(-2)['accuracy']:.1%}.")
         if len(self.flow):
             error = self.flow.groupby("predictor")["mse"].mean()
             sentences.append(
@@ -85,6 +87,9 @@ class Anticipation:
         notes = [f"Left out: {why}" for why in skipped[:_SKIPS_SHOWN]]
         if len(skipped) > _SKIPS_SHOWN:
             notes.append(f"{len(skipped):,} of {counts['found']:,} clips were left out. result.json names them all.")
+        tested = self.predictions.drop_duplicates("clip")["maneuver"].value_counts()
+        if rare := [name for name in MANEUVERS if tested.get(name, 0) < _FEW_CLIPS]:
+            notes.append(f"Under {_FEW_CLIPS} test clips show {listed(rare, 'or')}: too few to trust their scores.")
         if counts.get("trained_on"):
             notes.append(f"{counts['trained_on']:,} clips are left out, as the model was fitted on their recordings.")
         if counts.get("in_no_fold"):

@@ -11,6 +11,7 @@ import torch
 from regard.data.files import save_arrays
 from regard.data.results import StageProgress
 from regard.data.seeds import digest
+from regard.data.video import without_folders
 from regard.driving.maneuver.clips import Clip, ClipSet
 from regard.driving.maneuver.network import Anticipator
 from regard.driving.maneuver.senses import Senses, Source, frames_at, open_source
@@ -43,7 +44,7 @@ def watch(
             sources = {stream: open_source(clip.files[stream], stream, design.flow, rates[stream]) for stream in rates}
             seen = _recalled(clip, sources, senses, flip, cache)
         except RegardError as error:
-            skipped[clip.name] = _without_folders(str(error), clip)
+            skipped[clip.name] = without_folders(str(error), clip.files.values())
         else:
             content = " ".join(map(_content, sources.values()))
             shows_something = all(seen[f"{stream}_present"].any() for stream in design.streams)
@@ -77,13 +78,6 @@ def _content(source: Source) -> str:
     with last.open("rb") as file:
         file.seek(max(0, last.stat().st_size - _BYTES_COMPARED))
         return digest([each.stat().st_size for each in _files(source)], file.read())
-
-
-def _without_folders(message: str, clip: Clip) -> str:
-    """Results hold no absolute paths."""
-    for path in clip.files.values():
-        message = message.replace(str(path), "/".join(path.relative_to(path.anchor).parts[-3:]))
-    return message
 
 
 def _recalled(
