@@ -61,42 +61,30 @@ class UserModel:
 
 
 @kernel
-def _add_gradient(
-    gradient: np.ndarray,
-    omega: np.ndarray,
-    evidence: np.ndarray,
-    hidden_bias: np.ndarray,
-    weights: np.ndarray,
-    bias: np.ndarray,
-    target: np.ndarray,
-    hidden: np.ndarray,
-    error: np.ndarray,
+def _pull_back(
+    hidden: np.ndarray, weights: np.ndarray, bias: np.ndarray, targets: np.ndarray, batch: np.ndarray
 ) -> None:
-    width, concepts = evidence.shape
-    for unit in range(width):
-        total = hidden_bias[unit]
-        for concept in range(concepts):
-            total += evidence[unit, concept] * omega[concept]
-        hidden[unit] = max(total, f32(0))
-    peak, mass = f32(-3e38), f32(0)
-    for label in range(len(bias)):
-        total = bias[label]
+    """Replace what each image's hidden units receive by the gradient of its loss."""
+    classes, width = weights.shape
+    error, pull = np.empty_like(bias), np.empty(width, f32)
+    for image in range(len(batch)):
+        peak, mass = f32(-3e38), f32(0)
+        for label in range(classes):
+            total = bias[label]
+            for unit in range(width):
+                total += weights[label, unit] * max(hidden[image, unit], f32(0))
+            error[label] = total
+            peak = max(peak, total)
+        for label in range(classes):
+            error[label] = math.exp(max(error[label] - peak, f32(-30)))  # the floor keeps slow denormal numbers out
+            mass += error[label]
+        pull[:] = 0
+        for label in range(classes):
+            slope = error[label] / mass - targets[batch[image], label]
+            for unit in range(width):
+                pull[unit] += weights[label, unit] * slope
         for unit in range(width):
-            total += weights[label, unit] * hidden[unit]
-        error[label] = total
-        peak = max(peak, total)
-    for label in range(len(bias)):
-        error[label] = math.exp(max(error[label] - peak, f32(-30)))  # the floor keeps slow denormal numbers out
-        mass += error[label]
-    for label in range(len(bias)):
-        error[label] = error[label] / mass - target[label]
-    for unit in range(width):
-        if hidden[unit] > 0:
-            pull = f32(0)
-            for label in range(len(bias)):
-                pull += weights[label, unit] * error[label]
-            for concept in range(concepts):
-                gradient[concept] += pull * evidence[unit, concept]
+            hidden[image, unit] = pull[unit] * f32(hidden[image, unit] > 0)
 
 
 @kernel
@@ -110,22 +98,37 @@ def _adam(
     targets: np.ndarray,
 ) -> None:
     """Batches take every so-many-th image, so that a set sorted by class still gives mixed ones."""
-    concepts = expertise.shape[1]
-    hidden, error = np.empty_like(hidden_bias), np.empty_like(bias)
+    _, width, concepts = evidence.shape
+    hidden = np.empty((BATCH_SIZE, width), f32)
+    units = hidden.reshape(-1)
     for user in range(len(expertise)):
         omega, given = expertise[user], np.flatnonzero(rows[user] >= 0)
-        gradient, first, second = np.zeros_like(omega), np.zeros_like(omega), np.zeros_like(omega)
+        first, second = np.zeros_like(omega), np.zeros_like(omega)
         batches = -(-len(given) // BATCH_SIZE)
+        # A concept's evidence for a whole batch lies in one row: only long loops gain from vectorizing.
+        batched = np.empty((batches, concepts, len(units)), f32)
+        for place, at in enumerate(given):
+            for unit in range(width):
+                for concept in range(concepts):
+                    value = evidence[rows[user, at], unit, concept]
+                    batched[place % batches, concept, place // batches * width + unit] = value
         for step in range(EPOCHS * batches):
-            batch = given[step % batches :: batches]
-            gradient[:] = 0
-            for at in batch:
-                image = evidence[rows[user, at]]
-                _add_gradient(gradient, omega, image, hidden_bias, weights, bias, targets[user, at], hidden, error)
+            batch, terms = given[step % batches :: batches], batched[step % batches]
+            for image in range(len(batch)):
+                for unit in range(width):
+                    hidden[image, unit] = hidden_bias[unit]
+            for concept in range(concepts):
+                level = omega[concept]
+                for unit in range(len(batch) * width):
+                    units[unit] += level * terms[concept, unit]
+            _pull_back(hidden, weights, bias, targets[user], batch)
             rate, unbias = f32(LEARNING_RATE / (1 - 0.9 ** (step + 1))), f32(1 / (1 - 0.999 ** (step + 1)))
             share = f32(1 / len(batch))
             for concept in range(concepts):
-                mean = gradient[concept] * share
+                total = f32(0)
+                for unit in range(len(batch) * width):
+                    total += units[unit] * terms[concept, unit]
+                mean = total * share
                 first[concept] = f32(0.9) * first[concept] + f32(0.1) * mean
                 second[concept] = f32(0.999) * second[concept] + f32(0.001) * mean * mean
                 moved = omega[concept] - rate * first[concept] / (np.sqrt(second[concept] * unbias) + f32(1e-8))
