@@ -71,4 +71,5 @@ def test_the_real_stops_on_a_tiny_network(tmp_path):
     assert info["status"] == "complete" and str(tmp_path) not in page + (tmp_path / "result.json").read_text()
     for section, stop in zip(page.split("<h2")[1:], route, strict=True):
         assert stop.question in section.replace("&#39;", "'") and "Simulated" in section and "<img" in section
-        assert (tmp_path / re.search('href="(.*?)"', section)[1]).is_file()
+        report, *others = (tmp_path / link for link in re.findall('href="(.*?)"', section))
+        assert report.is_file() and len(others) == len(stop.then) and all(link.exists() for link in others)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from regard.workflows import demo_follow_ups as follow_ups
 from regard.workflows import demo_stops as stops
 
 _PHOTOS = "A pretrained ResNet-18 on ten of scikit-image's photographs."
@@ -16,6 +17,7 @@ class Stop(NamedTuple):
     data: str  # what it runs on
     commands: Sequence[str]  # that do the same on the user's own data
     needs: Sequence[tuple[str, str]] = ()  # modules, each with the extra that installs it
+    then: Sequence[Callable[[stops.Site], stops.Seen]] = ()  # short follow-ups
 
     @property
     def name(self) -> str:
@@ -38,7 +40,11 @@ ROUTE = (
         [
             "gaze heatmaps fixations.csv --images photos/ --draw overlay -o overlays",
             "audit MODEL photos/ --gaze fixations.csv -o audit",
+            "gaze fixations samples.csv --images photos/ --px-per-degree 40 -o fixations.csv",
+            "gaze fit photos/ --gaze fixations.csv -o gaze-model",
+            "gaze predict gaze-model new-photos/ -o predicted",
         ],
+        then=[follow_ups.gaze_model, follow_ups.fixations],
     ),
     Stop(
         stops.compare,
@@ -56,19 +62,27 @@ ROUTE = (
         stops.leakage,
         "Does removing pixels give the class away?",
         _GAZE,
-        ["leakage birds/ --maps mine=maps.npz -o leakage"],
+        ["leakage birds/ --maps mine=maps.npz -o leakage", "gain birds/ -o gain"],
+        then=[follow_ups.gain],
     ),
     Stop(
         stops.teach,
         "Which examples will teach a person the model?",
         f"{_SHAPES}, taught to simulated users.",
-        ["teach simulate MODEL birds/ --classes 5,6,7,8 -o teaching"],
+        [
+            "teach simulate MODEL birds/ --classes 5,6,7,8 -o teaching",
+            "teach concepts MODEL birds/ --classes 5,6,7,8 -o concepts",
+            "teach questions concepts -o questions",
+            "teach lesson concepts questions/labels.csv -o lesson",
+        ],
+        then=[follow_ups.lesson],
     ),
     Stop(
         stops.reader,
         "How will people read an explanation?",
         "Simulated people, who follow the theory with a lambda of 5.",
         ["reader fit answers/ -o fit", "reader predict fit --maps mine=maps.npz -o prediction"],
+        then=[follow_ups.reader_prediction],
     ),
     Stop(
         stops.study,
@@ -88,13 +102,19 @@ ROUTE = (
         stops.attend,
         "Which objects does the driver attend to?",
         "Simulated streets, where simulated gaze follows the pedestrian. A detector of colors stands in for DETR.",
-        ["drive attend fit frames/ --gaze heatmaps/ -o attention"],
+        ["drive attend fit frames/ --gaze heatmaps/ -o attention", "drive attend run attention drive.mp4 -o attended"],
+        [("av", "drive")],
+        then=[follow_ups.attention_video],
     ),
     Stop(
         stops.maneuver,
         "What is the driver about to do?",
         "Simulated cabin and road clips, each of which holds half of the answer.",
-        ["drive maneuver fit clips/ -o maneuvers"],
+        [
+            "drive maneuver fit clips/ -o maneuvers",
+            "drive maneuver run maneuvers --cabin cabin.mp4 --road road.mp4 -o followed",
+        ],
         [("av", "drive"), ("cv2", "drive")],
+        then=[follow_ups.maneuver_video],
     ),
 )

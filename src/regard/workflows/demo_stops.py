@@ -62,6 +62,10 @@ class Site:
     def network(self) -> dict[str, Any]:
         return {"model": self.backbone, "pretrained": self.pretrained}
 
+    def shown_images(self) -> Any:
+        images = regard.open_images(self / SHAPES, split="test")
+        return images.subset(range(0, len(images), len(images) // 4))
+
     def audit(self, model: str, out: str) -> Any:
         images = regard.open_images(self / SHAPES, split="test")
         images = images.subset(range(0, len(images), self.audit_every))
@@ -94,9 +98,7 @@ def train(site: Site) -> Seen:
 def gaze(site: Site) -> Seen:
     from regard.workflows.gaze_heatmaps import save_heatmaps
 
-    images = regard.open_images(site / SHAPES, split="test")
-    shown = images.subset(range(0, len(images), len(images) // 4))
-    site.run(save_heatmaps, site.gaze, out="gaze", images=shown, draw="overlay")
+    site.run(save_heatmaps, site.gaze, out="gaze", images=site.shown_images(), draw="overlay")
     result = site.audit(PLAIN, "plain-audit")
     return Seen(gaze_findings(result.gaze), result.report, sorted((site / "gaze").glob("test/*/*.*")))
 

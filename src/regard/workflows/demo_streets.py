@@ -15,11 +15,11 @@ from regard.driving.attend.detector import Detector
 _STRIDE = 4
 
 
-def write_streets(folder: Path, count: int) -> tuple[Path, Path]:
+def write_streets(folder: Path, count: int, seed: int = 0) -> tuple[Path, Path]:
     """The folders of frames and of heatmaps."""
     folders = folder / "simulated-streets", folder / "simulated-gaze"
     for number in range(count):
-        for into, image in zip(folders, draw_street(stream(0, "street", number)), strict=True):
+        for into, image in zip(folders, draw_street(stream(seed, "street", number)), strict=True):
             into.mkdir(parents=True, exist_ok=True)
             image.save(into / f"{number:03}.png")
     return folders

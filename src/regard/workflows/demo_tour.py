@@ -13,7 +13,7 @@ from regard.data.shared_work import sole_writer
 from regard.errors import RegardError, import_extra, some_of
 from regard.report.tour import tour_page
 from regard.workflows.demo_route import ROUTE, Stop
-from regard.workflows.demo_stops import Site
+from regard.workflows.demo_stops import Seen, Site
 
 INDEX_FILE = "index.html"
 _JOURNAL_FOLDER = ".tour"
@@ -65,5 +65,7 @@ def _visit(stop: Stop, site: Site) -> dict[str, Any]:
     def within(path: Path) -> str:
         return path.relative_to(site.folder).as_posix()
 
-    seen = stop.visit(site)
-    return {"name": stop.name, **seen._asdict(), "link": within(seen.link), "pictures": [*map(within, seen.pictures)]}
+    def record(seen: Seen) -> dict[str, Any]:
+        return {**seen._asdict(), "link": within(seen.link), "pictures": [*map(within, seen.pictures)]}
+
+    return {"name": stop.name, **record(stop.visit(site)), "then": [record(step(site)) for step in stop.then]}
