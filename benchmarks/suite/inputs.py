@@ -87,6 +87,11 @@ class Inputs:
         return regard.write_shapes(folder / "shapes", per_class=self.count // 4, size=SIDE, seed=SEED)
 
     @made
+    def new_shapes(self, folder):
+        """A test split of `count` images that no model was fitted on."""
+        return regard.write_shapes(folder / "shapes", per_class=5 * self.count // 4, size=SIDE, seed=SEED + 2)
+
+    @made
     def images(self, folder):
         """Shapes without labels or splits."""
         from regard.data.shapes import CLASSES, draw_shape
@@ -166,6 +171,32 @@ class Inputs:
         return _saved(folder / "trials.csv", random_table(self.count, SEED))
 
     @made
+    def reader(self, folder):
+        from regard.workflows.reader import simulate_reader_study
+
+        simulate_reader_study(folder / "reader" / "study", count=self.count, per_condition=10, seed=SEED)
+        regard.fit_reader(folder / "reader" / "study", folder / "reader" / "fit")
+        return folder / "reader"
+
+    @made
+    def teaching(self, folder):
+        """Concepts, and the answers of a simulated person who never names the second class."""
+        import pandas as pd
+
+        regard.find_concepts(self.model, self.shapes, folder / "teaching" / "concepts", concepts=16)
+        teacher = regard.load_teacher(folder / "teaching" / "concepts")
+        asked = teacher.questions({}, 20)
+        labels = pd.Series(map(teacher.model_label, asked)).replace(teacher.classes[1], teacher.classes[0])
+        return _saved(folder / "teaching" / "answers.csv", pd.DataFrame({"image": asked, "label": labels})).parent
+
+    @made
+    def answered(self, folder):
+        from suite.serving import take_part
+
+        take_part(self, folder / "bundle")()
+        return folder / "bundle"
+
+    @made
     def trials(self, folder):
         from regard.study.analysis.power import Assumptions, Layout
         from regard.study.analysis.synthetic import simulate_trials
@@ -175,6 +206,10 @@ class Inputs:
     @made
     def drives(self, folder):
         return regard.write_drives(folder / "drives", per_class=self.count // 5, seed=SEED)
+
+    @made
+    def new_drives(self, folder):
+        return regard.write_drives(folder / "drives", per_class=self.count // 5, seed=SEED + 2)
 
     @made
     def videos(self, folder):
@@ -190,8 +225,14 @@ class Inputs:
         return folder / "videos"
 
     @made_once
+    def gaze_model(self, folder):
+        shapes, network = Inputs(self.root, 40).shapes, {"model": NETWORK, "pretrained": False, "size": SIDE}
+        regard.fit_gaze(shapes, shapes / "simulated-gaze.csv", folder / "model", **network)
+        return folder / "model"
+
+    @made_once
     def maneuver_model(self, folder):
-        regard.fit_maneuvers(Inputs(self.root, 15).drives, folder / "model", folds=2, epochs=1)
+        regard.fit_maneuvers(Inputs(self.root, 20).drives, folder / "model", folds=2, epochs=1)
         return folder / "model"
 
     @made_once

@@ -212,6 +212,20 @@ def study_analysis(inputs, out):
     return work
 
 
+def study_export(inputs, out):
+    import sqlite3
+    from contextlib import closing
+
+    import pandas as pd
+
+    def work():
+        with closing(sqlite3.connect(inputs.answered / "responses.sqlite")) as database:
+            for (name,) in database.execute("select name from sqlite_master where type = 'table'").fetchall():
+                pd.read_sql(f'select * from "{name}"', database).to_csv(out.with_name(f"{name}.csv"))
+
+    return work
+
+
 def compare(inputs, out):
     import pandas as pd
     from scipy.stats import ttest_rel
