@@ -41,7 +41,8 @@ def draw(clips, tracks, root, cluttered):
     grounds = [np.zeros(SIZE, np.uint8)]
     if cluttered:
         grounds = [
-            frame.pixels for frame in open_video(data_folder("driving/motorway.mp4")).frames(None, SIZE, gray=True)
+            cv2.cvtColor(frame.pixels, cv2.COLOR_RGB2GRAY)
+            for frame in open_video(data_folder("driving/motorway.mp4")).frames(None, SIZE)
         ]
     for number, clip in enumerate(clips.itertuples()):
         path = root / "face_camera" / clip.maneuver / clip.clip / f"video_{clip.clip}.avi"

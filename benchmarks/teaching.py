@@ -13,10 +13,11 @@ from teaching_tasks import HELD_OUT, SEEDS, TASKS, TUNING, concept_runs
 from regard.report.teach import curve_panels
 from regard.stats.intervals import estimate_over_seeds
 from regard.teaching.simulation import MAIN_LEARNER, UNLIKE_LEARNERS, Outcomes, paper_sizes, simulate
-from regard.teaching.strategies import DEFAULT_STRATEGY, PUBLISHED, STRATEGIES
+from regard.teaching.strategies import DEFAULT_STRATEGY, STRATEGIES
 from regard.teaching.teacher import Teacher
 from regard.teaching.users import merging_users
 
+PUBLISHED = tuple(name for name in STRATEGIES if name not in ("lookahead", "most-wrong"))
 SIZES = (2, 4, 8, 16)
 LISTS = ("strategies", "sizes", "pool")
 PAPER_RANGE = "10-30%"

@@ -148,6 +148,13 @@ def test_publishers_layouts_pair_by_time(bdd_a, tmp_path):
     assert_gaze_is_on_red(open_footage(tmp_path / "dreyeve"), 9)
 
 
+def test_a_gaze_video_in_color_is_refused(fitted, options, tmp_path):
+    street.write_bdd_a(tmp_path / "BDDA", {"test": 1})
+    scene = tmp_path / "BDDA/test/camera_videos/0.mp4"
+    with pytest.raises(RegardError, match="is in color"):
+        regard.evaluate_attention(fitted / "model", scene, scene, tmp_path / "out", **options)
+
+
 def test_damaged_videos_are_named_and_blank_maps_dropped(fitted, options, tmp_path):
     root = street.write_bdd_a(tmp_path / "BDDA", {"test": 7}) / "test"
     gaze, cut = root / "gazemap_videos", root / "camera_videos" / "1.mp4"
@@ -200,7 +207,11 @@ def test_run_on_odd_photos_and_broken_videos(model, tmp_path):
         with pytest.raises(RegardError, match=message):
             regard.run_attention(model, source, tmp_path / "out", overwrite=True)
     assert result(tmp_path / "out") == info
-    assert {file.name for file in (tmp_path / "out").iterdir()} == {"annotated.mp4", "objects.csv", "result.json"}
+    assert {file.name for file in (tmp_path / "out").iterdir()} - {".lock"} == {
+        "annotated.mp4",
+        "objects.csv",
+        "result.json",
+    }
 
 
 def test_memory_stays_flat(model, tmp_path):

@@ -64,7 +64,7 @@ def test_a_time_gets_the_frame_on_screen_and_never_a_later_one(uneven, hundredth
     video, shown_at = uneven
     times = np.divide(hundredths, 100)
     expected = np.searchsorted(shown_at, times + 1e-9) - 1
-    assert [number_of(frame.pixels) for frame in video.at(times, gray=True)] == list(expected)
+    assert [number_of(frame.pixels) for frame in video.at(times)] == list(expected)
 
 
 def test_videos_of_other_rates_pair_by_time(tmp_path):

@@ -61,6 +61,12 @@ def test_evaluating_leaves_out_what_the_model_was_fitted_on(fitted, drives, tmp_
     other = regard.evaluate_maneuvers(fitted.folder, tmp_path / "other", tmp_path / "other-scores")
     assert (other.streams, other.at()["clips"]) == (["cabin"], 5)
 
+    recordings = {"straight": "straight/0000", "left_turn": "a new drive"}
+    rows = [f"straight,other/cabin/{name}/0000.mp4,{recording}" for name, recording in recordings.items()]
+    (tmp_path / "named.csv").write_text("\n".join(["maneuver,cabin,recording", *rows]))
+    named = regard.evaluate_maneuvers(fitted.folder, tmp_path / "named.csv", tmp_path / "named-scores")
+    assert set(named.predictions["recording"]) == {"a new drive"}
+
 
 @pytest.fixture
 def pair(drives):

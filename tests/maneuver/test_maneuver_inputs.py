@@ -145,7 +145,7 @@ def watched(network, drives, tmp_path, **changes):
         })
         for name, pair in changes.items()
     ]  # fmt: skip
-    return watch(ClipSet("copies", clips), network, {"cabin": 10, "road": 10})
+    return watch(ClipSet("copies", tmp_path, clips), network, {"cabin": 10, "road": 10})
 
 
 def test_no_prediction_uses_a_later_frame_or_the_clips_length(network, drives, tmp_path):
@@ -188,6 +188,15 @@ def test_unusable_clips_are_named_and_the_rest_kept(network, drives, tmp_path):
     assert seen.skipped["straight/cut"].startswith("road/straight/cut.mp4 is damaged")
     assert seen.skipped["straight/lone"] == "straight/lone has no road video."
     assert seen.skipped["straight/good"] == "straight/good is a copy of straight/copy."
+
+
+def test_a_full_disk_is_not_taken_for_a_damaged_clip(network, drives, tmp_path, monkeypatch):
+    def full(*_):
+        raise RegardError("The disk is full.")
+
+    monkeypatch.setattr("regard.driving.maneuver.watching.save_arrays", full)
+    with pytest.raises(RegardError, match=r"^The disk is full"):
+        watch(open_clips(drives), network, {}, cache=tmp_path)
 
 
 def test_the_control_finds_a_label_that_missing_frames_give_away(network, tmp_path):

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 from scipy import stats
+from statsmodels.stats.contingency_tables import mcnemar
 
-from regard.stats.intervals import estimate_accuracy, estimate_mean, estimate_over_seeds, holm
+from regard.stats.intervals import as_accuracy_change, estimate_accuracy, estimate_mean, estimate_over_seeds, holm
 
 
 def test_without_groups_it_is_students_interval():
@@ -41,3 +42,16 @@ def test_intervals_over_seeds_cover_when_both_seeds_and_images_vary():
     )
     assert 0.935 < np.mean([low < 0 < high for _, low, high, _ in map(estimate_over_seeds, tables)]) < 0.985
     assert estimate_over_seeds(tables[0, :1]) == estimate_mean(tables[0, 0])
+
+
+@pytest.mark.parametrize(("gained", "lost", "same"), [(2, 0, 0), (4, 0, 44), (0, 0, 48), (30, 12, 300)])
+def test_a_change_in_accuracy_is_no_surer_than_mcnemars_test_or_agresti_and_mins_interval(gained, lost, same):
+    changes = np.repeat([1.0, -1.0, 0.0], [gained, lost, same])
+    plain = estimate_mean(changes)
+    found = as_accuracy_change(plain, changes)
+    assert found.p == pytest.approx(max(plain.p, mcnemar([[same, gained], [lost, 0]]).pvalue))
+    up, down, total = gained + 0.5, lost + 0.5, len(changes) + 2  # half an image more in each of the four cells
+    margin = 1.959964 * np.sqrt(up + down - (up - down) ** 2 / total) / total
+    wanted = min(plain.low, (up - down) / total - margin), max(plain.high, (up - down) / total + margin)
+    assert (found.low, found.high) == pytest.approx(np.clip(wanted, -1, 1))
+    assert found.low < found.high

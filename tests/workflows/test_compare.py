@@ -77,8 +77,8 @@ def test_a_true_map_beats_a_random_one_and_the_order_only_flips_the_sign(tmp_pat
         regard.audit(PatchReader(), patch_images(), tmp_path / name, methods=[], maps=maps, gallery=False)
     folders = [tmp_path / "random", tmp_path / "true"]
     forward, back = regard.compare(*folders), regard.compare(*folders[::-1])
-    assert forward.findings[0].endswith("the gap from random to true grows for patch against guess.")
-    assert "shrinks for guess against patch" in back.findings[0]
+    assert forward.findings[0].endswith("the gap in true is larger than in random for patch against guess.")
+    assert "smaller than in true for guess against patch" in back.findings[0]
     assert forward.comparisons.loc[0, "low"] == pytest.approx(-back.comparisons.loc[0, "high"])
     assert (forward.comparisons.query("control")["difference"] == 0).all()
 
@@ -104,10 +104,20 @@ def test_trainings_are_paired_as_in_scipy(trained, tmp_path):
     before, after = (each.predictions.set_index("image")["correct"].sort_index().astype(float) for each in trained)
     assert (before != after).any()
     row, test = result.comparisons.iloc[0], stats.ttest_rel(after, before)
-    np.testing.assert_allclose([row.low, row.high, row.p], [*np.clip(test.confidence_interval(), -1, 1), test.pvalue])
+    low, high = np.clip(test.confidence_interval(), -1, 1)
+    exact = stats.binomtest(int((after > before).sum()), int((after != before).sum())).pvalue
+    assert row.low <= low + 1e-9 and row.high >= high - 1e-9 and row.p == pytest.approx(max(test.pvalue, exact))
     assert [row.mean_a, row.mean_b] == [each.accuracy for each in trained]
     assert "settings.size" in set(result.settings["setting"]) and "had one seed" in result.report.read_text()
     assert result.images["checked"].all()
+
+
+def test_a_training_that_lost_rows_is_refused(trained, tmp_path):
+    cut = shutil.copytree(trained[0].folder, tmp_path / "cut")
+    info = json.loads((cut / "result.json").read_text())
+    (cut / "result.json").write_text(json.dumps(info | {"settings": info["settings"] | {"seeds": [0, 1]}}))
+    with pytest.raises(regard.RegardError, match=r"cut.predictions\.csv lacks some"):
+        regard.compare(trained[1].folder, cut)
 
 
 @given(st.integers(0, 999), st.integers(2, 5), st.integers(2, 5))

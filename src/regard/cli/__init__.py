@@ -1,6 +1,7 @@
 """The command line: parses arguments and prints. Commands import what they need only when they run."""
 
 import gc
+import warnings
 from typing import Annotated, Any
 
 import typer
@@ -97,6 +98,7 @@ def main() -> None:
 def start() -> None:
     """`main` in a process of its own. Torch's import makes a million objects that the collector need not search."""
     gc.set_threshold(*_COLLECT_EVERY)
+    warnings.filterwarnings("ignore", "Image size .* exceeds limit")  # Pillow's; regard has a limit of its own
     try:
         main()
     finally:

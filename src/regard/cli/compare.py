@@ -5,10 +5,7 @@ from typing import Annotated
 
 import typer
 
-from regard.cli.options import (
-    Out,
-    Overwrite,
-)
+from regard.cli.options import Out, Overwrite
 from regard.cli.terminal import conclude, print_table
 
 
@@ -24,11 +21,25 @@ def compare(
     result = regard.compare(a, b, out, overwrite=overwrite)
     amount = result.amount
     rows = [
-        (result.title(row), amount(row.mean_a), amount(row.mean_b), amount(row.difference, "+"), result.span(row))
+        (
+            result.title(row) + " (control)" * row.control,
+            *map(amount, (row.mean_a, row.mean_b)),
+            amount(row.difference, "+"),
+            result.span(row),
+            "yes" if row.distinct else "no",
+        )
         for row in result.comparisons.itertuples()
     ]
     print_table(
-        ["Gap" if result.of_audits else "Accuracy", result.a.name, result.b.name, "Change", "95% interval"], rows
+        [
+            "Gap" if result.of_audits else "Accuracy",
+            result.a.name,
+            result.b.name,
+            "Change",
+            "95% interval",
+            "Told apart",
+        ],
+        rows,
     )
     if len(result.settings):
         print_table(["Differs in", result.a.name, result.b.name], result.settings.to_numpy(), text=(0, 1, 2))

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from regard.cli.model_options import Device, Split
-from regard.cli.options import NoImages, Out, Overwrite, Seed, SigmaPx, in_panel, shared, sides, words
+from regard.cli.options import Fps, NoImages, Out, Overwrite, Seed, SigmaPx, Threshold, in_panel, shared, sides, words
 from regard.cli.terminal import interval, print_table, progress_bar, resumable, say, say_findings, staged_progress
 
 app = typer.Typer(no_args_is_help=True, help="Which of the detected objects the driver attends to.")
@@ -36,7 +36,7 @@ Cache = Annotated[
 ]
 
 
-def _show(info: dict[str, Any], out: Path) -> None:
+def _show(info: dict[str, Any], out: Path, no_images: bool) -> None:
     from regard.report.attend import METRIC_NAMES
 
     def cells(metric: str) -> list[str]:
@@ -48,6 +48,8 @@ def _show(info: dict[str, Any], out: Path) -> None:
     print_table(headings, ([name, *cells(metric)] for metric, name in METRIC_NAMES.items()))
     say_findings(info["findings"], info["notes"])
     say(f"Report: {out / 'report.html'}")
+    if not no_images:
+        say("It embeds example frames from the set. --no-images leaves them out.", "dim")
 
 
 @app.command()
@@ -99,7 +101,7 @@ def fit(
             overwrite=overwrite,
             progress=progress,
         )
-    _show(info, out)
+    _show(info, out, no_images)
 
 
 @app.command()
@@ -136,7 +138,7 @@ def evaluate(
             overwrite=overwrite,
             progress=progress,
         )
-    _show(info, out)
+    _show(info, out, no_images)
 
 
 @app.command()
@@ -146,11 +148,9 @@ def run(
         Path, typer.Argument(metavar="VIDEO", help="A video, a folder of its frames with --fps, or separate photos.")
     ],
     out: Out,
-    fps: Annotated[float | None, typer.Option(help="Frames a second of a folder of frames.")] = None,
+    fps: Fps = None,
     rate: Rate = None,
-    threshold: Annotated[
-        float | None, typer.Option(help="The score that an answer must exceed. By default the one chosen in fitting.")
-    ] = None,
+    threshold: Threshold = None,
     detector: Detector = None,
     device: Device = "auto",
     overwrite: Overwrite = False,

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from regard.cli.model_options import Device
-from regard.cli.options import Out, Overwrite, Seed, numbers, shared, words
+from regard.cli.options import Fps, Out, Overwrite, Seed, Threshold, numbers, shared, words
 from regard.cli.terminal import interval, print_table, progress_bar, resumable, say, say_findings, staged_progress
 from regard.cli.training_options import NoPretrained
 
@@ -20,7 +20,6 @@ Crop = Annotated[
     str | None,
     typer.Option(metavar="L,T,R,B", help="The driver's part of the cabin frame, in shares, as in 0.2,0.1,0.8,0.9."),
 ]
-Fps = Annotated[float | None, typer.Option(help="Frames a second of a folder of frames.")]
 RoadFps = Annotated[float | None, typer.Option(help="The same for the road's frames or flow, if it differs.")]
 
 
@@ -131,9 +130,7 @@ def run(
     offset: Annotated[
         float | None, typer.Option(help="How many seconds later the road video starts. With it, lengths may differ.")
     ] = None,
-    threshold: Annotated[
-        float | None, typer.Option(help="The score that an answer must exceed. By default the one chosen in fitting.")
-    ] = None,
+    threshold: Threshold = None,
     no_video: Annotated[bool, typer.Option("--no-video", help="Write the table alone.")] = False,
     crop: Crop = None,
     fps: Fps = None,

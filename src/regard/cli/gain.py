@@ -6,7 +6,7 @@ from regard.cli import model_options as m
 from regard.cli import training_options as t
 from regard.cli.options import Out, Overwrite, Seed, in_panel, shared, sides
 from regard.cli.terminal import print_table, progress_bar, resumable, say
-from regard.errors import some_of
+from regard.stats.wording import unreadable
 
 
 def gain(
@@ -45,5 +45,5 @@ def gain(
     rows = [(row["imputer"], f"{row['error']:.4f}") for row in trained.info["errors"]]
     print_table(["Fill", "Squared error on test images"], rows)
     if trained.info["skipped"]:
-        say(f"Left out as unreadable: {some_of(trained.info['skipped'], 10)}.", "yellow")
+        say(unreadable(trained.info["skipped"]), "yellow")
     say(f"Use it with --imputer {out}")

@@ -47,6 +47,10 @@ def in_panel(panel: str, help: str, *names: str, **options: Any) -> Any:
     return typer.Option(*names, help=help, rich_help_panel=panel, **options)
 
 
+Fps = Annotated[float | None, typer.Option(help="Frames a second of a folder of frames.")]
+Threshold = Annotated[
+    float | None, typer.Option(help="The score that an answer must exceed. By default the one chosen in fitting.")
+]
 Out = Annotated[Path, shared("--out", "A folder.", show_default=False)]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier result in the output folder.")]
 Seed = Annotated[int, typer.Option(help="Seed of every random choice.")]

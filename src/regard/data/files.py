@@ -5,7 +5,7 @@ import os
 import re
 import secrets
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -86,3 +86,17 @@ def file_stems(names: list[str]) -> list[str]:
     if clash := [name for name, stem in zip(names, stems, strict=True) if uses[fold(stem)] > 1]:
         raise RegardError(f"{some_of(clash)} would be saved under one file name. Spell them alike, or rename one.")
     return stems
+
+
+def file_stamp(path: Path) -> tuple[object, ...]:
+    """Changes whenever the file does."""
+    return (str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) if path.is_file() else ()
+
+
+def without_folders(message: str, paths: Iterable[Path], root: Path) -> str:
+    """A message as a result may hold it: each path is given from `root`, or by its name if it lies elsewhere."""
+    for path in paths:
+        message = message.replace(
+            str(path), path.relative_to(root).as_posix() if path.is_relative_to(root) else path.name
+        )
+    return message

@@ -76,12 +76,18 @@ def read_map_file(path: Path) -> np.ndarray:
     if image.mode == "L":
         return np.asarray(image, np.float32) / 255
     levels = np.asarray(image.convert("RGBA"), np.float32)
-    if np.ptp(levels[..., :3], axis=2).max() > _JPEG_COLOR_NOISE:
+    return grey_values(levels[..., :3], path) * levels[..., 3] / 255
+
+
+def grey_values(levels: np.ndarray, path: Path) -> np.ndarray:
+    """(H, W, 3) levels of 0 to 255 as a map from 0 to 1."""
+    red, green, blue = levels.transpose(2, 0, 1).astype(np.float32)
+    if max(np.abs(one - other).max() for one, other in ((red, green), (green, blue), (blue, red))) > _JPEG_COLOR_NOISE:
         raise RegardError(
             f"The map {path.name!r} is in color, and a color map's brightness is not its value. "
-            "Save the values themselves, as a grey image or a .npy file."
+            "Save the values themselves, in grey or as a .npy file."
         )
-    return levels[..., :3].mean(axis=2) * levels[..., 3] / 255**2
+    return (red + green + blue) / (3 * 255)
 
 
 def _from_archive(path: Path, geometry: str | None) -> Maps:

@@ -6,6 +6,7 @@ import os
 import platform
 import sys
 from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,10 @@ Progress = Callable[[int, int], None]  # called with the number done and the tot
 StageProgress = Callable[[str, int, int], None]  # the same, after a name for what is going on
 
 
+def in_stage(progress: StageProgress | None, name: str) -> Progress | None:
+    return partial(progress, name) if progress else None
+
+
 def plain(value: Any) -> Any:
     """Convert to what strict JSON can hold; NaN becomes null."""
     if isinstance(value, pd.DataFrame):
@@ -42,8 +47,12 @@ def plain(value: Any) -> Any:
 
 def read_result(folder: Path, kind: str | None = None) -> dict[str, Any]:
     path = folder / RESULT_FILE
+    if not folder.is_dir():
+        raise RegardError(f"There is no folder {str(folder)!r}. Name the folder of a result, and check its path.")
     if not path.is_file():
-        raise RegardError(f"{folder} has no {RESULT_FILE}, so it is no finished result. Run the command that makes it.")
+        raise RegardError(
+            f"{folder} has no {RESULT_FILE}, so it is no finished result. If its run was stopped, repeat that command."
+        )
     try:
         result = json.loads(path.read_bytes())
         written_as, found = int(result["format_version"]), result["kind"]

@@ -18,6 +18,8 @@ from regard.errors import RegardError, check_count, some_of
 SPLITS_FILE = "splits.csv"
 _HELD_OUT_PARTS = 5
 
+Pair = tuple[np.ndarray, np.ndarray]
+
 
 class Split(NamedTuple):
     """Positions in an image set."""
@@ -73,6 +75,17 @@ def hold_out(
     raise RegardError(f"There are too few {units_of} of each class to hold any out. Give at least three of each.")
 
 
+def fold_pairs(rows: np.ndarray, labels: np.ndarray, groups: np.ndarray | None, folds: int) -> list[Pair]:
+    """Each fold's other rows, and its own."""
+    check_count("The number of folds", folds, 2, 100)
+    return [(np.setdiff1d(rows, held), held) for held in deal_folds(rows, labels, groups, folds, 0)]
+
+
+def with_validation(pairs: Sequence[Pair], labels: np.ndarray, groups: np.ndarray | None, seed: int) -> list[Split]:
+    state = int(stream(seed, "validation").integers(2**31))
+    return [Split(*hold_out(rest, labels, groups, state), test) for rest, test in pairs]
+
+
 def split_images(
     images: ImageSet, labels: np.ndarray, usable: Any, *, folds: int | None = None, seed: int = 0
 ) -> list[Split]:
@@ -93,13 +106,12 @@ def split_images(
     if groups is not None and images.groups is not None:
         _check_groups_apart(images.groups, (train, val, test))
     if folds is not None:
-        check_count("The number of folds", folds, 2, 100)
-        pairs = [(np.setdiff1d(rows, held), held) for held in deal_folds(rows, labels, groups, folds, 0)]
+        pairs = fold_pairs(rows, labels, groups, folds)
     else:
         pairs = [(train, test) if len(test) else hold_out(train, labels, groups, 0)]
-    state = int(stream(seed, "validation").integers(2**31))
-    parts = [(rest, val) if len(val) else hold_out(rest, labels, groups, state) for rest, _ in pairs]
-    return [Split(rest, chosen, held) for (rest, chosen), (_, held) in zip(parts, pairs, strict=True)]
+    return (
+        [Split(rest, val, held) for rest, held in pairs] if len(val) else with_validation(pairs, labels, groups, seed)
+    )
 
 
 def training_splits(

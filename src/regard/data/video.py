@@ -2,7 +2,6 @@
 
 import math
 import os
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,20 +14,21 @@ from PIL import Image
 
 from regard.data.framing import Shape
 from regard.data.photos import list_files, open_photo, photo_pixels, photo_shape
+from regard.data.words import numeric_order
 from regard.errors import RegardError, UnreadableImageError, import_extra
 
 VIDEO_SUFFIXES = frozenset({".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".ts", ".mts", ".wmv"})
 MAX_FRAME_PIXELS = 8192 * 4320
 MAX_FPS = 1000
 SAME_LENGTH_SECONDS = 0.5
-_SAME_TIME = 1e-3  # Matroska rounds times to milliseconds
+SAME_TIME = 1e-3  # Matroska rounds times to milliseconds
 # FFmpeg picks its reader by content, and a playlist named clip.mp4 would open other files or the network.
 _OPTIONS = {"format_whitelist": "mov,avi,matroska,mpeg,mpegts,asf", "protocol_whitelist": "file"}
 
 
 class Frame(NamedTuple):
     time: float  # in seconds from the first frame
-    pixels: np.ndarray  # uint8, (H, W, 3) or grey (H, W)
+    pixels: np.ndarray  # uint8, (H, W, 3)
 
 
 @dataclass(frozen=True)
@@ -43,21 +43,21 @@ class Video:
     def name(self) -> str:
         return self.path.name
 
-    def frames(self, rate: float | None = None, size: Shape | None = None, *, gray: bool = False) -> Iterator[Frame]:
+    def frames(self, rate: float | None = None, size: Shape | None = None) -> Iterator[Frame]:
         """Every frame, or `rate` of them each second."""
         if rate is not None:
-            return self.at((step / rate for step in count()), size, gray=gray)
-        convert = _Converter(size or self.size, gray)
+            return self.at((step / rate for step in count()), size)
+        convert = _Converter(size or self.size)
         return (Frame(time, convert(raw)) for time, raw in self._decoded())
 
-    def at(self, times: Iterable[float], size: Shape | None = None, *, gray: bool = False) -> Iterator[Frame]:
+    def at(self, times: Iterable[float], size: Shape | None = None) -> Iterator[Frame]:
         """For each of the rising `times`, the frame on screen then, so never a later one. Ends with the video."""
-        convert, decoded = _Converter(size or self.size, gray), self._decoded()
+        convert, decoded = _Converter(size or self.size), self._decoded()
         shown, coming = next(decoded), next(decoded, None)
         for time in times:
-            while coming and coming[0] <= time + _SAME_TIME:
+            while coming and coming[0] <= time + SAME_TIME:
                 shown, coming = coming, next(decoded, None)
-            if not coming and time + _SAME_TIME >= shown[0] + 1 / self.fps:
+            if not coming and time + SAME_TIME >= shown[0] + 1 / self.fps:
                 return
             yield Frame(time, convert(shown[1]))
 
@@ -115,20 +115,20 @@ def _is_reordered_avi(container: Any, stream: Any) -> bool:
 
 
 class _Converter:
-    def __init__(self, size: Shape, gray: bool) -> None:
-        self._size, self._gray = size, gray
+    def __init__(self, size: Shape) -> None:
+        self._size = size
         self._scaler: Any = None
 
     def __call__(self, raw: Any) -> np.ndarray:
         if isinstance(raw, Path):
             with _naming(raw):
                 photo = open_photo(raw).resize(self._size[::-1], Image.Resampling.BOX)
-                levels = (photo_pixels(photo, channels=1 if self._gray else 3) * 255).round().astype(np.uint8)
-            return levels[0] if self._gray else np.ascontiguousarray(levels.transpose(1, 2, 0))
+                levels = (photo_pixels(photo) * 255).round().astype(np.uint8)
+            return np.ascontiguousarray(levels.transpose(1, 2, 0))
         self._scaler = self._scaler or import_extra("av", "drive").video.reformatter.VideoReformatter()
         turns = round(raw.rotation / 90) % 4
         height, width = self._size[::-1] if turns % 2 else self._size
-        scaled = self._scaler.reformat(raw, width, height, "gray" if self._gray else "rgb24", interpolation="AREA")
+        scaled = self._scaler.reformat(raw, width, height, "rgb24", interpolation="AREA")
         return np.ascontiguousarray(np.rot90(scaled.to_ndarray(), turns))
 
 
@@ -152,18 +152,6 @@ def _opened(path: Path) -> Iterator[tuple[Any, Any]]:
         raise RegardError(
             f"{path} is damaged, cut off or not a video ({error.strerror}). Copy it again, or convert it to MP4."
         ) from error
-
-
-def without_folders(message: str, paths: Iterable[Path]) -> str:
-    """A message about videos as a result may hold it: with no absolute path."""
-    for path in paths:
-        message = message.replace(str(path), "/".join(path.relative_to(path.anchor).parts[-3:]))
-    return message
-
-
-def numeric_order(name: str) -> list[Any]:
-    """A sort key that puts 2.jpg before 10.jpg."""
-    return [int(part) if at % 2 else part.casefold() for at, part in enumerate(re.split(r"(\d+)", name))]
 
 
 def check_fps(what: str, fps: float) -> None:

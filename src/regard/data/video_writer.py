@@ -8,7 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from regard.data.files import replacing
-from regard.errors import import_extra
+from regard.errors import RegardError, import_extra
+
+VIDEO_FILE = "annotated.mp4"
+
+
+def spare_source(source: Path, out: Path) -> None:
+    if source.resolve() == (out / VIDEO_FILE).resolve():
+        raise RegardError(f"The result would replace {source}. Choose another output folder.")
 
 
 @contextmanager

@@ -1,7 +1,9 @@
 """Words as people type them: in any letter case, with stray spaces, and with accents composed or not."""
 
+import re
 import unicodedata
 from collections.abc import Iterable
+from typing import Any
 
 from regard.data.table_numbers import MISSING
 
@@ -32,3 +34,8 @@ def first_spellings(names: Iterable[str]) -> dict[str, str]:
     """Cat and cat were typed for one thing. Single letters stay apart: their case may be the class."""
     first: dict[str, str] = {}
     return {name: first.setdefault(fold(name) if len(name) > 1 else name, name) for name in names}
+
+
+def numeric_order(name: str) -> list[Any]:
+    """A sort key that puts 2.jpg before 10.jpg."""
+    return [int(part) if at % 2 else part.casefold() for at, part in enumerate(re.split(r"(\d+)", name))]

@@ -4,13 +4,13 @@ Both ways yield blocks of about `size` images: every cut of the first ranking, t
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from regard.data.batches import batched
 from regard.data.images import Sample
 from regard.faithfulness.imputers import Imputer, spans_and_keys
 from regard.faithfulness.ranking import cut_masks, cut_ranks
@@ -26,17 +26,11 @@ class Ranking(NamedTuple):
     keys: np.ndarray  # from `ranking_keys`
 
 
-def _blocks(items: Iterable[T], size: int) -> Iterator[list[T]]:
-    remaining = iter(items)
-    while block := list(islice(remaining, size)):
-        yield block
-
-
 def removed_on_host(
     samples: Sequence[Sample], rankings: Iterable[Ranking], imputer: Imputer, settings: RoadSettings, size: int
 ) -> Iterator[Tensor]:
     jobs = ((samples[image], mask) for image, keys in rankings for mask in cut_masks(keys, settings.cuts))
-    for block in _blocks(jobs, size):
+    for block in batched(jobs, size):
         owners, masks = zip(*block, strict=True)
         yield torch.from_numpy(imputer.fill_samples(owners, masks, settings.seed))
 
@@ -55,7 +49,7 @@ def removed_on_device(
     ranks = upload(cut_ranks(cuts, shape.numel()), device)
     from_top = upload(np.array([[order == "morf"] for order, _ in cuts]), device)
     size = min(size, max(1, PIXELS_AT_ONCE // shape.numel()))
-    for block in _blocks(rankings, max(1, size // len(cuts))):
+    for block in batched(rankings, max(1, size // len(cuts))):
         keys = upload(np.stack([ranking.keys.ravel() for ranking in block]), device)
         ordered = keys.sort(dim=1).values
         limits = torch.cat([ordered, ordered[:, -1:] + 1], dim=1)[:, ranks, None]

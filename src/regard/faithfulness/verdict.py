@@ -5,7 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from regard.errors import listed, some_of
+from regard.errors import listed
+from regard.stats.wording import unreadable
 
 _FEWEST_TO_JUDGE_ACCURACY = 10
 
@@ -103,5 +104,5 @@ def notes(summary: pd.DataFrame, images: pd.DataFrame, targets: np.ndarray, skip
             "For a fair comparison, make all maps with the same target."
         )
     if skipped:
-        found.append(f"Left out as unreadable: {some_of(skipped, 10)}.")
+        found.append(unreadable(skipped))
     return found

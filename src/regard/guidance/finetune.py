@@ -20,8 +20,8 @@ from regard.guidance.mixing import MIXES, snapmix, torchvision_mix
 from regard.guidance.recipes import Variant
 from regard.guidance.workbench import Workbench
 from regard.nn.backbone import Backbone
-from regard.nn.gaze_head import gaze_loss
-from regard.nn.networks import GuidedNet, Network, unit_peak
+from regard.nn.gaze_head import gaze_loss, unit_range
+from regard.nn.networks import GuidedNet, Network
 from regard.nn.parallel import splitting, spread
 from regard.nn.training import NEW_LAYER_BOOST, class_metrics, fit, in_batches
 
@@ -101,7 +101,7 @@ class FineTuner:
             loss = functional.cross_entropy(logits.mT, labels[:, None].expand(-1, logits.shape[1]))
             return loss if module.gaze_head is None else loss + gaze_loss(log_density, maps)
         if guide == "gat" and epoch >= recipe.epochs_without_crops:
-            guides = functional.threshold(unit_peak(maps), recipe.map_threshold or 0, 0)
+            guides = functional.threshold(unit_range(maps), recipe.map_threshold or 0, 0)
             return gat_loss(module, images, GazeCrops(recipe.crops)(images, guides), labels, maps.flatten(1).any(dim=1))
         if guide in MIXES and random.random() < _MIXED_SHARE:
             classes = len(self._design.classes)

@@ -1,13 +1,13 @@
 """Trains a network's new layers on the cached features of its frozen backbone."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from regard.data.seeds import digest
@@ -17,43 +17,14 @@ from regard.guidance.guide_maps import GuideMaps
 from regard.guidance.recipes import Variant
 from regard.guidance.workbench import Workbench
 from regard.nn.backbone import resized
-from regard.nn.gaze_head import GAZE_SIDE, gaze_loss
-from regard.nn.networks import GuidedNet, Network, ZoomNet, known_or_predicted, unit_peak
+from regard.nn.gaze_head import GAZE_SIDE, gaze_loss, unit_range
+from regard.nn.networks import GuidedNet, Network, ZoomNet, known_or_predicted
 from regard.nn.probe import ProbeTask, fit_probe
-from regard.nn.training import Schedule, fit, in_batches
+from regard.nn.training import PairTask, Schedule, fit, in_batches
 
 GAZE_SCHEDULE = Schedule(14, 32, 3e-3, weight_decay=0.05)
 _ROWS_AT_ONCE = 256
 _FEWEST_GAZE_STEPS = 200
-
-
-@dataclass
-class _GazeTask:
-    grids: Callable[[np.ndarray], Tensor]
-    maps: dict[int, Tensor]
-    train: np.ndarray
-    val: np.ndarray
-
-    def __len__(self) -> int:
-        return len(self.train)
-
-    def _pair(self, rows: np.ndarray) -> tuple[Tensor, Tensor]:
-        grids = self.grids(rows)
-        return grids, torch.stack([self.maps[row] for row in rows]).to(grids.device)
-
-    def batch(self, positions: np.ndarray, random: np.random.Generator) -> tuple[Tensor, Tensor]:
-        return self._pair(self.train[positions])
-
-    def loss(self, module: nn.Module, batch: tuple[Tensor, Tensor], epoch: int) -> Tensor:
-        return gaze_loss(module(batch[0]), batch[1])
-
-    def validate(self, module: nn.Module) -> dict[str, float]:
-        if not len(self.val):
-            return {}
-        losses = in_batches(
-            lambda rows: self.loss(module, self._pair(rows), 0).expand(len(rows)), self.val, _ROWS_AT_ONCE
-        )
-        return {"loss": float(losses.mean())}
 
 
 class FrozenTrainer:
@@ -87,7 +58,13 @@ class FrozenTrainer:
         targets = dict(zip(both.tolist(), self._maps.cut(both, GAZE_SIDE), strict=True))
         steps = -(-len(train) // GAZE_SCHEDULE.batch_size)
         schedule = replace(GAZE_SCHEDULE, epochs=max(GAZE_SCHEDULE.epochs, _FEWEST_GAZE_STEPS // steps))
-        task, progress = _GazeTask(self.grids, targets, train, val), self._bench.stage(f"{self._label}: gaze head")
+
+        def pairs(rows: np.ndarray) -> tuple[Tensor, Tensor]:
+            grids = self.grids(rows)
+            return grids, torch.stack([targets[row] for row in rows]).to(grids.device)
+
+        task = PairTask(pairs, lambda head, grids, maps: gaze_loss(head(grids), maps), train, val, _ROWS_AT_ONCE)
+        progress = self._bench.stage(f"{self._label}: gaze head")
         return fit(self._network.gaze_head, task, schedule, seed=seed, progress=progress)
 
     @torch.no_grad()
@@ -141,7 +118,7 @@ class FrozenTrainer:
         viewed = rows[present]
 
         def make(at: np.ndarray) -> Tensor:
-            guides = functional.threshold(unit_peak(maps.cut(viewed[at], design.size)), recipe.map_threshold or 0, 0)
+            guides = functional.threshold(unit_range(maps.cut(viewed[at], design.size)), recipe.map_threshold or 0, 0)
             return GazeCrops(recipe.crops)(self._bench.inputs(design, viewed[at]), guides).flatten(0, 1)
 
         keys = [(int(row), "crops", digest(maps.cut(np.array([row]), GAZE_SIDE).numpy())) for row in viewed]

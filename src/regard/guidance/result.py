@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from regard.guidance.recipes import Variant
-from regard.stats.intervals import ALPHA, comparison_table, estimate_accuracy, estimate_over_seeds
+from regard.stats.intervals import ALPHA, as_accuracy_change, comparison_table, estimate_accuracy, estimate_over_seeds
+from regard.stats.wording import accuracy_interval, standing
 
 BASELINE = "none"
 
@@ -47,7 +48,10 @@ class Training:
 
         pairs = [(b, a) if a == BASELINE else (a, b) for a, b in combinations(tested, 2)]
         rows = [
-            (a, b, *estimate_over_seeds(correct[a] - correct[b], groups)) for a, b in pairs if _worth_comparing(a, b)
+            (a, b, *as_accuracy_change(estimate_over_seeds(changes, groups), changes.mean()))
+            for a, b in pairs
+            if _worth_comparing(a, b)
+            for changes in [correct[a] - correct[b]]
         ]
         self.comparisons = comparison_table(rows, "variant")
 
@@ -59,7 +63,7 @@ class Training:
     @property
     def findings(self) -> list[str]:
         saved, count = self.summary.loc[self.info["guide"]], self.predictions["image"].nunique()
-        interval = "" if np.isnan(saved["low"]) else f" (95% interval {saved['low']:.1%} to {saved['high']:.1%})"
+        interval = accuracy_interval(saved["low"], saved["high"])
         sentences = [f"Guide {saved.name}: {saved['accuracy']:.1%} accuracy on {count:,} test images{interval}."]
         if len(self.summary) > 1:
             sentences.append(f"It is the saved model, chosen on validation accuracy ({saved['val_accuracy']:.1%}).")
@@ -71,7 +75,7 @@ class Training:
             points = (
                 f"{100 * row.difference:+z.1f} points, 95% interval {100 * row.low:+z.1f} to {100 * row.high:+z.1f}"
             )
-            verb = "cannot be told apart from" if not row.distinct else "beats" if row.difference > 0 else "trails"
+            verb = standing(row.difference, row.distinct)
             hedge = ", given the number of comparisons" if not row.distinct and row.p < ALPHA else ""
             sentences.append(f"{row.variant} {verb} {row.against}{hedge} ({points}).")
         return sentences

@@ -1,7 +1,7 @@
 """What all runs on one data set share: decoded photos, backbones and frozen features."""
 
 import copy
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +10,7 @@ from torch import Tensor
 
 from regard.data.images import ImageSet, InputSpec
 from regard.data.labels import class_indices
-from regard.data.results import Progress, StageProgress
+from regard.data.results import Progress, StageProgress, in_stage
 from regard.data.seeds import digest
 from regard.data.splits import Split, training_splits
 from regard.guidance.features import FrozenFeatures
@@ -44,7 +44,7 @@ class Workbench:
         self.usable = np.array(list(self.any_photos.stored))
 
     def stage(self, name: str) -> Progress | None:
-        return partial(self._progress, name) if self._progress else None
+        return in_stage(self._progress, name)
 
     def photos(self, design: Architecture) -> PhotoCache:
         if design.spec not in self._photos:

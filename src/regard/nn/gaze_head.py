@@ -44,3 +44,9 @@ def gaze_loss(log_density: Tensor, maps: Tensor) -> Tensor:
     """The mean KL divergence from each map to its prediction. Blank maps, as of images without gaze, do not count."""
     truth = as_density(maps, (log_density.shape[1], log_density.shape[2]))
     return functional.kl_div(log_density, truth, reduction="sum") / truth.sum().clamp_min(1)
+
+
+def unit_range(maps: Tensor) -> Tensor:
+    """Scale each (H, W) map to run from 0 to 1. A constant one becomes blank."""
+    raised = maps - maps.amin(dim=(-2, -1), keepdim=True)
+    return raised / raised.amax(dim=(-2, -1), keepdim=True).clamp_min(1e-30)

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from regard.data.framing import Shape
+from regard.nn.gaze_head import unit_range
 
 MAP_SHAPE = (36, 64)
 LOOKED_AT = 0.15  # of a gaze map's peak
@@ -49,12 +50,6 @@ def _spreading(cells: int, pixels: int) -> Tensor:
     kernel = (-(torch.arange(-_BLUR_RADIUS, _BLUR_RADIUS + 1) ** 2) / 4).softmax(dim=0)  # sigma is the root of 2
     blurred = functional.conv1d(functional.interpolate(filled, pixels, mode="linear"), kernel[None, None])
     return functional.pad(blurred[:, 0], (_BLUR_RADIUS, _BLUR_RADIUS))
-
-
-def unit_range(maps: Tensor) -> Tensor:
-    """Scale each (H, W) map to run from 0 to 1. A constant one becomes blank."""
-    raised = maps - maps.amin(dim=(-2, -1), keepdim=True)
-    return raised / raised.amax(dim=(-2, -1), keepdim=True).clamp_min(1e-30)
 
 
 def grid_labels(maps: Tensor, grid: Shape) -> Tensor:

@@ -13,7 +13,7 @@ from regard.data.framing import Framing
 from regard.data.images import InputSpec
 from regard.nn.backbone import Backbone, resized
 from regard.nn.classifier import Classifier
-from regard.nn.gaze_head import GAZE_SIDE, GazeHead, as_density
+from regard.nn.gaze_head import GAZE_SIDE, GazeHead, as_density, unit_range
 
 _BACKBONE_STRIDE = 32
 _MOST_SHARED = 0.4  # of a window's area with an earlier one of its size, which is an IoU of 0.25
@@ -81,12 +81,6 @@ def center_map(side: int) -> Tensor:
     """A log density that peaks at the center."""
     squares = torch.linspace(-2, 2, side) ** 2
     return (-(squares[:, None] + squares) / 2).flatten().log_softmax(dim=0).view(side, side)
-
-
-def unit_peak(maps: Tensor) -> Tensor:
-    """Scale each of (N, H, W) maps to run from 0 to 1. A flat map becomes blank."""
-    raised = maps - maps.amin(dim=(1, 2), keepdim=True)
-    return raised / raised.amax(dim=(1, 2), keepdim=True).clamp_min(1e-30)
 
 
 class GuidedNet(Network):
@@ -161,7 +155,7 @@ class FusionNet(GuidedNet):
 
     def second_views(self, images: Tensor, maps: Tensor) -> list[Tensor]:
         design = self.architecture
-        mask = unit_peak(functional.interpolate(maps[:, None], images.shape[2:], mode="bilinear")[:, 0])[:, None]
+        mask = unit_range(functional.interpolate(maps[:, None], images.shape[2:], mode="bilinear")[:, 0])[:, None]
         mask = mask if design.mask_above is None else (mask > design.mask_above).to(mask)
         # The mask applies to the pixels, so it fades a normalized image to black rather than to zero.
         black = -(images.new_tensor(design.mean) / images.new_tensor(design.std))[:, None, None]

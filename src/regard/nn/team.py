@@ -80,6 +80,11 @@ def together() -> Iterator[Team]:
             told = str(error) if isinstance(error, RegardError) else f"Process {rank} stopped with {error!r}."
             with suppress(distributed.DistError):
                 team.store.compare_set("failure", "", told)
+            # Gloo reports a dead peer as a plain RuntimeError.
+            if isinstance(error, distributed.DistError) or "gloo/transport" in str(error):
+                raise RegardError(
+                    f"Process {rank} lost contact with the others. Run the same command again to continue."
+                ) from error
             raise
 
 

@@ -14,6 +14,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from regard.data.batches import sliced
 from regard.data.results import Progress
 from regard.data.seeds import stream
 from regard.errors import RegardError, check_choice, check_count
@@ -81,6 +82,32 @@ class Task(Protocol):
         """The held-out "loss", and perhaps "accuracy". With neither, the last epoch is kept."""
 
 
+@dataclass
+class PairTask:
+    """Inputs and targets that `pairs` looks up by row, and the loss of a module on them."""
+
+    pairs: Callable[[np.ndarray], tuple[Tensor, Tensor]]
+    error: Callable[[Any, Tensor, Tensor], Tensor]
+    train: np.ndarray
+    val: np.ndarray
+    val_batch_size: int
+
+    def __len__(self) -> int:
+        return len(self.train)
+
+    def batch(self, positions: np.ndarray, random: np.random.Generator) -> tuple[Tensor, Tensor]:
+        return self.pairs(self.train[positions])
+
+    def loss(self, module: nn.Module, batch: tuple[Tensor, Tensor], epoch: int) -> Tensor:
+        return self.error(module, *batch)
+
+    def validate(self, module: nn.Module) -> dict[str, float]:
+        def losses(rows: np.ndarray) -> Tensor:
+            return self.error(module, *self.pairs(rows)).expand(len(rows))
+
+        return {"loss": float(in_batches(losses, self.val, self.val_batch_size).mean())} if len(self.val) else {}
+
+
 @contextmanager
 def seeded(seed: int, *purpose: object) -> Iterator[np.random.Generator]:
     """Seed torch for a block, and give the user's generator back afterwards."""
@@ -96,7 +123,7 @@ def class_metrics(logits: Tensor, labels: Tensor) -> dict[str, float]:
 
 
 def in_batches(compute: Callable[[np.ndarray], Tensor], rows: np.ndarray, size: int) -> Tensor:
-    return torch.cat([compute(rows[start : start + size]) for start in range(0, len(rows), size)])
+    return torch.cat([compute(batch) for batch in sliced(rows, size)])
 
 
 def fit(

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
+from regard.data.batches import batched
 from regard.data.results import Progress
 from regard.data.threads import thread_pool
 from regard.errors import RegardError
@@ -104,7 +104,7 @@ def compare_study(trials: Trials, drawings: Pictures, maps: Pictures, progress: 
 
     jobs, outcomes = map(job, trials.images, trials.classes), list[_Outcome]()
     with thread_pool() as pool:
-        while batch := list(islice(jobs, _IMAGES_AT_ONCE)):
+        for batch in batched(jobs, _IMAGES_AT_ONCE):
             outcomes += pool.map(lambda each: _compare_image(trials.offered.shape[1], *each), batch)
             if progress:
                 progress(len(outcomes), len(trials))

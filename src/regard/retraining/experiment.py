@@ -17,13 +17,13 @@ from regard.data.files import replacing
 from regard.data.results import Progress, StageProgress
 from regard.data.seeds import digest, stream
 from regard.data.shared_work import Job, share
+from regard.faithfulness.fill_keys import imputer_key
 from regard.faithfulness.scorer import Explained, Scorer
 from regard.faithfulness.settings import RetrainSettings
 from regard.nn.checkpoints import weights_of
 from regard.nn.classifier import Classifier, evaluating
 from regard.nn.runner import Runner
 from regard.retraining.examples import MapsOf
-from regard.retraining.fill_keys import imputer_key
 from regard.retraining.map_sources import MapSources
 from regard.retraining.plan import Cell, Plan
 from regard.retraining.subject import Subject

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from regard.data.results import REPORT_FILE, read_result
-from regard.errors import listed, some_of
+from regard.errors import listed
 from regard.retraining.detector import STEPS
+from regard.stats.wording import unreadable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -98,7 +99,7 @@ class Leakage:
         if missing:
             found.append(f"Left out for having no gaze: {missing:,} of the set's images.")
         if self.info["skipped"]:
-            found.append(f"Left out as unreadable: {some_of(self.info['skipped'], 10)}.")
+            found.append(unreadable(self.info["skipped"]))
         return found
 
     def plot_masks(self) -> "Figure":

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from regard.data.batches import sliced
 from regard.data.framing import Framing, Shape
 from regard.data.images import ImageSet, InputSpec, Sample
 from regard.data.inventory import Inventory
@@ -56,8 +57,7 @@ class Stock(Inventory):
         return [self._held.get(row) or self.images.load(row, self.spec) for row in rows.tolist()]
 
     def batches(self, rows: np.ndarray, size: int | None = None) -> Iterator[list[Sample]]:
-        size = size or self.step
-        return (self.samples(rows[start : start + size]) for start in range(0, len(rows), size))
+        return map(self.samples, sliced(rows, size or self.step))
 
     def pixels(self, rows: np.ndarray) -> np.ndarray:
         return np.stack([sample.pixels for sample in self.samples(rows)])

@@ -44,7 +44,7 @@ def agreements(matrix: pd.DataFrame, costs: pd.DataFrame) -> list[str]:
             cheap = "ROAD" if (route, imputer) == ("none", "linear") else _CHEAPER[route]
             ranks = " and ".join(f"{_likeness(value)} in {name} ({value:z.2f})" for name, value in values.items())
             sentences.append(
-                f"With the {imputer} fill, {cheap} and retraining rank the maps {ranks}, for {share:.1%} of the time."
+                f"With the {imputer} fill, {cheap} and retraining rank the maps {ranks}, at {share:.1%} of the cost."
             )
     orders = {
         imputer: found[pair]

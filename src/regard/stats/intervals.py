@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri, stdtr, stdtrit
+from scipy.special import bdtr, ndtri, stdtr, stdtrit
 
 ALPHA = 0.05
 
@@ -88,6 +88,22 @@ def estimate_accuracy(correct: Any, groups: Any = None) -> Estimate:
     center, margin = mean + spread / 2, (spread * mean * (1 - mean) + spread**2 / 4) ** 0.5
     low, high = np.minimum(low, (center - margin) / (1 + spread)), np.maximum(high, (center + margin) / (1 + spread))
     return Estimate(mean, float(np.clip(low, 0, 1)), float(np.clip(high, 0, 1)), p)
+
+
+def as_accuracy_change(estimate: Estimate, changes: Any) -> Estimate:
+    """Student's estimate is too sure where few images change. `changes` has each image's, from -1 to 1.
+
+    The interval is widened to Agresti and Min's, and p raised to McNemar's exact one. For means over seeds, which that
+    test does not take, p is at least that of every change having one sign.
+    """
+    changes = np.asarray(changes, np.float64)
+    count, changed = len(changes) + 2, changes[changes != 0]
+    center = changes.sum() / count
+    margin = float(ndtri(1 - ALPHA / 2)) * ((changes**2).sum() + 1 - count * center**2) ** 0.5 / count
+    against = min((changed > 0).sum(), (changed < 0).sum()) if (np.abs(changed) == 1).all() else 0
+    exact = min(1.0, 2 * float(bdtr(against, len(changed), 0.5)))
+    low, high = np.clip([np.minimum(estimate.low, center - margin), np.maximum(estimate.high, center + margin)], -1, 1)
+    return Estimate(estimate.mean, float(low), float(high), float(np.maximum(estimate.p, exact)))
 
 
 def holm(p_values: Any) -> np.ndarray:

@@ -71,7 +71,6 @@ SCORES: dict[str, Callable[[Pool, User], np.ndarray]] = {
     "density-weighted": density_weighted,
 }
 STRATEGIES = ("lookahead", *SCORES, "bayesian-teaching", "random")
-PUBLISHED = tuple(name for name in STRATEGIES if name not in ("lookahead", "most-wrong"))
 
 
 def choose(strategy: str, pool: Pool, user: User, count: int, random: np.random.Generator) -> np.ndarray:

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from regard.data.framing import Shape
-from regard.data.results import REPORT_FILE, Progress, ResultFolder, StageProgress
+from regard.data.results import REPORT_FILE, ResultFolder, StageProgress, in_stage
 from regard.data.splits import SPLITS_FILE
 from regard.data.staging import staged
 from regard.data.tables import read_table
@@ -28,10 +27,6 @@ from regard.nn.checkpoints import weights_of
 from regard.nn.devices import pick_device
 from regard.nn.saved import MODEL_FILE, save_weights
 from regard.workflows.attend_result import TABLES, headline, write_evaluation
-
-
-def _stage(progress: StageProgress | None, name: str) -> Progress | None:
-    return None if progress is None else partial(progress, name)
 
 
 def fit_attention(
@@ -76,13 +71,13 @@ def fit_attention(
     folder.claim(overwrite=overwrite, names=[MODEL_FILE, SPLITS_FILE, "history.csv", REPORT_FILE, *TABLES])
     looker = Looker(load_detector(detector, size=size, layers=layers), pick_device(device))
     store = FrameCache(cache, looker)
-    entries, skipped = store.fill(footage, _stage(progress, "Detecting"))
+    entries, skipped = store.fill(footage, in_stage(progress, "Detecting"))
     frames = Examples(store, entries)
     split = frames.split(footage.name, seed)
     schedule = usual_schedule(design, len(split.train), epochs)
-    fitted, curve = fit_head(frames, split, design, schedule, seed=seed, progress=_stage(progress, "Training"))
+    fitted, curve = fit_head(frames, split, design, schedule, seed=seed, progress=in_stage(progress, "Training"))
 
-    held = frames.score(fitted, split.val, confidence, _stage(progress, "Validating"))
+    held = frames.score(fitted, split.val, confidence, in_stage(progress, "Validating"))
     attended = held.objects["attended"].to_numpy()
     chosen = [roc_threshold(attended, held.objects[name].to_numpy()) for name in ("score", "baseline_score")]
     cuts = [FALLBACK_THRESHOLD if each is None else each for each in chosen]
@@ -107,7 +102,7 @@ def fit_attention(
             "gaze": footage.gaze,
             "skipped": skipped,
         }
-        return write_evaluation(draft, model, frames, split.test, facts, notes, gallery, _stage(progress, "Testing"))
+        return write_evaluation(draft, model, frames, split.test, facts, notes, gallery, in_stage(progress, "Testing"))
 
 
 def evaluate_attention(
@@ -137,7 +132,7 @@ def evaluate_attention(
     if split is not None or any(clip.split == "test" for clip in footage.clips):
         footage = footage.split(split or "test")
     store = FrameCache(cache, fitted.looker)
-    entries, skipped = store.fill(footage, _stage(progress, "Detecting"))
+    entries, skipped = store.fill(footage, in_stage(progress, "Detecting"))
     table = read_table(home / SPLITS_FILE, {"split": ["split"], "content": ["content"]}, required=["split", "content"])
     used = {pixels for pixels, part in zip(table.text("content"), table.text("split"), strict=True) if part != "test"}
     is_used = np.array([entry.pixels in used for entry in entries])
@@ -155,4 +150,4 @@ def evaluate_attention(
     }
     with staged(folder) as draft:
         frames = Examples(store, entries)
-        return write_evaluation(draft, fitted, frames, rows, facts, notes, gallery, _stage(progress, "Testing"))
+        return write_evaluation(draft, fitted, frames, rows, facts, notes, gallery, in_stage(progress, "Testing"))

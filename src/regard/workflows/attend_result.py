@@ -15,9 +15,10 @@ from regard.driving.attend.scores import REGIONS, summarize
 from regard.nn.grid_head import LOOKED_AT
 from regard.render.page import Example, Tile
 from regard.report.attend import attention_page
+from regard.stats.wording import skip_notes, standing
 
 TABLES = ("summary.csv", "scores.csv", "objects.csv")
-_SHOWN_FRAMES, _SHOWN_SKIPS = 6, 5
+_SHOWN_FRAMES = 6
 
 
 def headline(summary: pd.DataFrame, region: str = "all") -> dict[str, Any]:
@@ -69,8 +70,7 @@ def write_evaluation(
 def _findings(info: dict[str, Any]) -> list[str]:
     def against(metric: str, name: str) -> str:
         low, high = info["difference"]["intervals"][metric]
-        verb = "beats" if low > 0 else "trails" if high < 0 else "cannot be told from"
-        verb = verb if np.isfinite(low) else "was not tested against"
+        verb = standing(low, low > 0 or high < 0) if np.isfinite(low) else "was not tested against"
         return f"the head {verb} the mean map: {name} {info[metric]:.2f} against {info['baseline'][metric]:.2f}."
 
     found = [f"At telling attended objects from the rest, {against('auc', 'AUC')}"] if np.isfinite(info["auc"]) else []
@@ -90,12 +90,7 @@ def _notes(info: dict[str, Any]) -> list[str]:
         notes.append(f"Of {info['objects']:,} detected objects {info['attended']:,} were attended, so there is no AUC.")
     if info["groups"] < 2:
         notes.append("All test frames come from one video or group, so there are no intervals.")
-    if skipped := list(info["skipped"].values()):
-        notes += [
-            f"Left out {len(skipped):,} of the videos or photos; result.json lists them.",
-            *(f"Left out: {why}" for why in skipped[:_SHOWN_SKIPS]),
-        ]
-    return notes
+    return notes + skip_notes(info["skipped"])
 
 
 def _example(model: AttentionModel, frames: Examples, row: int) -> Example:

@@ -6,24 +6,25 @@ from collections import Counter, deque
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from regard.data.batches import batched
 from regard.data.layouts import open_images
 from regard.data.results import Progress, ResultFolder
 from regard.data.staging import staged
-from regard.data.video import VIDEO_SUFFIXES, check_fps, numeric_order, open_video
-from regard.data.video_writer import writing_video
+from regard.data.video import SAME_TIME, VIDEO_SUFFIXES, check_fps, open_video
+from regard.data.video_writer import VIDEO_FILE, spare_source, writing_video
+from regard.data.words import numeric_order
 from regard.driving.attend.clips import photo_bytes
 from regard.driving.attend.drawing import video_frame
 from regard.driving.attend.model import AttentionModel, load_attention
 from regard.errors import RegardError, UnreadableImageError, check_share
 
-VIDEO_FILE, OBJECTS_FILE = "annotated.mp4", "objects.csv"
+OBJECTS_FILE = "objects.csv"
 _LONGEST_SIDE = 1920  # of the annotated video
 _FRAMES_AT_ONCE = 64  # in each piece of the table
 
@@ -43,7 +44,7 @@ def _video(path: Path, fps: float | None, rate: float | None) -> _Reel:
     if rate is not None:
         check_fps("--rate", rate)
     rate = rate if rate and rate < video.fps else None
-    total = math.ceil(video.seconds * (rate or video.fps) - 1e-3) if math.isfinite(video.seconds) else 0
+    total = math.ceil(video.seconds * (rate or video.fps) - SAME_TIME) if math.isfinite(video.seconds) else 0
     return _Reel(video.name, (("", *frame) for frame in video.frames(rate)), rate or video.fps, total)
 
 
@@ -84,8 +85,8 @@ def run_attention(
     """
     folder, skipped = ResultFolder(out, "drive attend run"), dict[str, str]()
     path = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
-    if path and path.resolve() == (folder.path / VIDEO_FILE).resolve():
-        raise RegardError(f"The result would replace {path}. Choose another output folder.")
+    if path:
+        spare_source(path, folder.path)
     if path and (fps is not None or rate is not None or path.suffix.lower() in VIDEO_SUFFIXES):
         reel = _video(path, fps, rate)
     else:
@@ -99,7 +100,7 @@ def run_attention(
     with staged(folder) as draft:
         tables = _annotated(fitted, reel, draft.file(VIDEO_FILE), counts, progress)
         with closing(tables):
-            draft.write_table(OBJECTS_FILE, map(pd.concat, iter(lambda: list(islice(tables, _FRAMES_AT_ONCE)), [])))
+            draft.write_table(OBJECTS_FILE, map(pd.concat, batched(tables, _FRAMES_AT_ONCE)))
         finding = "Frames: {frames:,}. Detected objects: {objects:,}, with {attended:,} predicted to be attended."
         notes = list(skipped.values())
         if reel.is_photos and counts["frames"] > 1:
@@ -131,7 +132,7 @@ def _annotated(
 
     size = None
     with writing_video(video, reel.fps) as add:
-        for number, (time, pixels, values, objects) in enumerate(model.watch(timed())):
+        for number, (time, pixels, values, objects) in enumerate(model.watch(timed(), live=False)):
             size = size or _canvas(pixels)
             add(video_frame(pixels, values, objects, size))
             counts.update(frames=1, objects=len(objects), attended=int(objects["attended"].sum()))

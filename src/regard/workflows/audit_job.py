@@ -17,6 +17,7 @@ from regard.data.images import ImageSet, Sample
 from regard.data.seeds import digest, shuffled
 from regard.errors import RegardError, some_of
 from regard.faithfulness.controls import CONTROLS
+from regard.faithfulness.fill_keys import probe_fill
 from regard.faithfulness.imputers import Imputer
 from regard.faithfulness.scorer import Explained, Scorer
 from regard.faithfulness.settings import RoadSettings
@@ -24,7 +25,6 @@ from regard.faithfulness.supplied import SuppliedMaps, name_maps
 from regard.nn.classifier import Classifier
 from regard.nn.runner import Runner, default_target
 from regard.nn.user_code import describe_code
-from regard.retraining.fill_keys import probe_fill
 from regard.workflows.audit_gaze import AuditGaze
 from regard.workflows.audit_reader import AuditReader
 from regard.workflows.code_probes import own_code, probe

@@ -92,7 +92,8 @@ class Audit:
         if not self.complete:
             notes.append(
                 f"This result is partial: it covers a random {counts['finished']:,} of the {counts['total']:,} images "
-                f"(stopped by {self.info['stopped_by']}). Run the audit again in the same folder to continue."
+                f"(stopped by {self.info['stopped_by']}). To continue, run the audit again in the same folder"
+                f"{', with a higher --limit or none' * (self.info['stopped_by'] == 'the limit')}."
             )
         if counts["without_gaze"]:
             notes.append(f"Left out for having no gaze: {counts['without_gaze']:,} of the set's images.")

@@ -30,7 +30,7 @@ def shared_images(a: Side, b: Side) -> pd.DataFrame:
         raise RegardError(
             f"{a.name} and {b.name} share no image: one has {some_of(a.images.index, 2)}, and the other "
             f"{some_of(b.images.index, 2)}. An image's id is its path in the set, so run both on the same folder and "
-            "split, with the same --seed."
+            "split. Audits with a --limit also need the same --seed."
         )
     first, second = (side.images.loc[ids.sort_values()] for side in (a, b))
     both = first.notna() & second.notna()
@@ -50,7 +50,7 @@ def shared_images(a: Side, b: Side) -> pd.DataFrame:
 
 
 def pairs_of(a: Side, b: Side) -> list[tuple[str, str]]:
-    """Like with like. Besides those, the two saved models, or the methods that only one audit has."""
+    """Like with like. Besides those, the saved models' guides, or the methods that only one audit has."""
     alike = [(name, name) for name in a.scores if name in b.scores]
     if a.kind == "train":
         return list(dict.fromkeys([(a.info["guide"], b.info["guide"]), *alike]))

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from regard.errors import listed
-from regard.stats.intervals import ALPHA, comparison_table, estimate_accuracy, estimate_over_seeds
+from regard.stats.intervals import ALPHA, as_accuracy_change, comparison_table, estimate_accuracy, estimate_over_seeds
 from regard.workflows.compare_pairing import difference, pairs_of, shared_images
 from regard.workflows.compare_sides import Side
 
@@ -30,9 +30,13 @@ class Comparison:
         self.units = len(ids) if groups is None else groups.nunique()
 
         pairs = pairs_of(a, b)
-        rows = [(y, x, *difference(a.scores[x][ids], b.scores[y][ids], groups)) for x, y in pairs]
+        rows = []
+        for x, y in pairs:
+            first, second = a.scores[x][ids], b.scores[y][ids]
+            found = difference(first, second, groups)
+            rows.append((y, x, *(found if self.of_audits else as_accuracy_change(found, second.mean() - first.mean()))))
         table = comparison_table(rows, "b").rename(columns={"against": "a"})
-        table[["low", "high"]] = table[["low", "high"]].clip(*(-2, 2) if self.of_audits else (-1, 1))
+        table[["low", "high"]] = table[["low", "high"]].clip(-2, 2)
         table.insert(0, "a", table.pop("a"))
         for at, (key, side) in enumerate({"a": a, "b": b}.items()):
             table.insert(2 + at, f"mean_{key}", [side.scores[name][ids].to_numpy().mean() for name in table[key]])
@@ -49,7 +53,9 @@ class Comparison:
         self.scores = pd.concat(means, names=["side", "name", "image"]).rename("score").reset_index()
 
         facts = pd.DataFrame({"a": a.facts, "b": b.facts}).fillna("").rename_axis("setting")
-        self.settings = facts[facts["a"] != facts["b"]].reset_index()
+        # A result lists the libraries that its process happened to have imported.
+        unlisted = facts.index.str.startswith("versions.") & (facts == "").any(axis=1)
+        self.settings = facts[(facts["a"] != facts["b"]) & ~unlisted].reset_index()
 
     @property
     def complete(self) -> bool:
@@ -85,11 +91,11 @@ class Comparison:
             better, worse = (self.b, self.a) if clear["difference"].iloc[0] > 0 else (self.a, self.b)
             return f"{where}, {better.name} is more accurate than {worse.name}."
         parts = [
-            f"{word} for {listed(map(self.title, each.itertuples()))}"
-            for word, each in (("grows", clear.query("difference > 0")), ("shrinks", clear.query("difference < 0")))
+            f"{word} than in {self.a.name} for {listed(map(self.title, each.itertuples()))}"
+            for word, each in (("larger", clear.query("difference > 0")), ("smaller", clear.query("difference < 0")))
             if len(each)
         ]
-        return f"{where}, the gap from {self.a.name} to {self.b.name} {', and '.join(parts)}."
+        return f"{where}, the gap in {self.b.name} is {', and '.join(parts)}."
 
     def _sentence(self, row: Any) -> str:
         first, second = (f"{self.amount(m)} in {side.name}" for m, side in ((row.mean_a, self.a), (row.mean_b, self.b)))
@@ -127,7 +133,7 @@ class Comparison:
             notes.append(f"The audits differ in their {listed(removal)}, which changes a gap even for the same map.")
         if not self.of_audits and (once := [s.name for s in sides if len(s.info["settings"]["seeds"]) == 1]):
             notes.append(
-                f"{listed(once)} had one seed, so the intervals leave out how much another training would differ. "
+                f"{listed(once)} had one seed, so the intervals leave out how much that recipe varies. "
                 "To judge a recipe rather than a model, train with --seeds 3."
             )
         return notes

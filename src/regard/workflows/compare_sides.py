@@ -1,7 +1,7 @@
 """One side of a comparison: an audit or a training run, reduced to a score for each image."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from regard.errors import RegardError
 from regard.workflows.audit_result import load_audit
 
 _IMAGE_FACTS = ["content", "label", "group"]
+_FILE = "predictions.csv"
 _PREDICTIONS = ("variant", "seed", "image", "label", "correct")
 _DESCRIBED = ("model", "images", "settings", "gaze", "versions")
 
@@ -63,16 +64,17 @@ def _audit_side(folder: Path, name: str) -> Side:
 
 def _training_side(folder: Path, name: str, info: Mapping[str, Any]) -> Side:
     columns = {column: [column] for column in (*_PREDICTIONS, *_IMAGE_FACTS)}
-    table = read_table(folder / "predictions.csv", columns, required=_PREDICTIONS)
+    table = replace(read_table(folder / _FILE, columns, required=_PREDICTIONS), name=str(folder / _FILE))
     rows = table.cells.astype(str)
     answers = pd.Series(table.truths("correct"), rows.index)
     table.refuse(answers.isna(), "has nothing under 'correct'. Restore the file, or train again.")
     table.refuse(rows.duplicated(["variant", "seed", "image"]), "repeats an image. Restore the file, or train again.")
     scores = {
-        str(guide): each.pivot(index="seed", columns="image", values="correct").dropna(axis=1)
+        str(guide): each.pivot(index="seed", columns="image", values="correct")
         for guide, each in rows.assign(correct=answers).groupby("variant", sort=False)
     }
-    if info["guide"] not in scores:
-        raise RegardError(f"{folder / table.name} lacks the saved model's rows. Restore the file, or train again.")
+    seeds = len(info["settings"]["seeds"])
+    if info["guide"] not in scores or any(len(each) < seeds or each.isna().any(axis=None) for each in scores.values()):
+        raise RegardError(f"{table.name} lacks some of its rows. Restore the file, or train again.")
     images = rows.drop_duplicates("image").set_index("image").reindex(columns=_IMAGE_FACTS)
     return Side(name, info, scores, images, frozenset(info["architecture"]["classes"]))

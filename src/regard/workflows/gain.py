@@ -10,6 +10,7 @@ from regard.data.framing import Shape
 from regard.data.layouts import open_images
 from regard.data.results import Progress, ResultFolder
 from regard.data.seeds import digest
+from regard.data.staging import staged
 from regard.errors import RegardError, check_count
 from regard.faithfulness.gain import Gain
 from regard.faithfulness.imputers import Imputer
@@ -86,11 +87,11 @@ def fit_gain(
             players.generator, {"architecture": {"channels": channels, "width": WIDTH}, "images": stock.counts(split)}
         )
         errors = fill_errors(stock, split.test, [Imputer(fill) for fill in (gain, "linear", "mean")], seed)
-        folder.clear()
-        save_weights(weights_of(players.generator), folder.file(MODEL_FILE))
-        folder.write_table("history.csv", history)
-        folder.write_table("errors.csv", errors)
-        gain.info = folder.finish(
-            status="complete", errors=errors, **gain.info, seed=seed, settings=settings, skipped=stock.skipped
-        )
+        with staged(folder) as draft:
+            save_weights(weights_of(players.generator), draft.file(MODEL_FILE))
+            draft.write_table("history.csv", history)
+            draft.write_table("errors.csv", errors)
+            gain.info = draft.finish(
+                status="complete", errors=errors, **gain.info, seed=seed, settings=settings, skipped=stock.skipped
+            )
     return gain

@@ -9,6 +9,7 @@ import pandas as pd
 
 from regard.data.keys import KeyIndex
 from regard.data.results import ResultFolder
+from regard.data.staging import staged
 from regard.data.tables import write_table
 from regard.errors import RegardError
 from regard.gaze import Fixations, discriminative_parts, hit_rates, part_dwell, part_shares, read_fixations
@@ -104,16 +105,16 @@ def analyze_parts(
             )
         result = replace(result, targets=targets, hits=hit_rates(dwell, classes, targets))
     if folder:
-        folder.clear()
-        for name, table in vars(result).items():
-            if isinstance(table, pd.DataFrame):
-                folder.write_table(f"{name}.csv", table)
-        inputs = {"gaze": gaze, "parts": parts, "pairs": pairs, "attributes": attributes}
-        folder.finish(
-            inputs={name: source_name(source) for name, source in inputs.items() if source is not None},
-            settings=reading_settings(reading),
-            notes=fixations.notes,
-            shares=result.shares,
-            hits=result.hits,
-        )
+        with staged(folder) as draft:
+            for name, table in vars(result).items():
+                if isinstance(table, pd.DataFrame):
+                    draft.write_table(f"{name}.csv", table)
+            inputs = {"gaze": gaze, "parts": parts, "pairs": pairs, "attributes": attributes}
+            draft.finish(
+                inputs={name: source_name(source) for name, source in inputs.items() if source is not None},
+                settings=reading_settings(reading),
+                notes=fixations.notes,
+                shares=result.shares,
+                hits=result.hits,
+            )
     return replace(result, notes=fixations.notes)

@@ -12,6 +12,7 @@ from regard.data.images import ImageSet, Sample
 from regard.data.map_files import as_maps, load_maps
 from regard.data.maps import Maps
 from regard.data.results import Progress, ResultFolder
+from regard.data.staging import staged
 from regard.data.threads import on_all_cores
 from regard.errors import RegardError, UnreadableImageError, check_count, some_of
 from regard.gaze import GazeComparison, GazeMaps, GazeReference, Heatmaps, open_gaze, summarize_gaze
@@ -93,18 +94,18 @@ def compare_with_gaze(
     settings = reference.settings()
     result.sentences.extend([*settings["notes"], settings["sigma"]])
     if folder:
-        folder.clear()
-        for name, table in zip(
-            _TABLES, (result.scores, result.summary.reset_index(), result.against_floor), strict=True
-        ):
-            folder.write_table(name, table)
-        folder.finish(
-            inputs={"gaze": source_name(gaze), "maps": {name: source_name(each) for name, each in maps.items()}},
-            settings={**reading_settings(reading), **settings, "resize": resize, "size": size, "side": side},
-            summary=result.summary.reset_index(),
-            sentences=result.sentences,
-            skipped=result.skipped,
-        )
+        with staged(folder) as draft:
+            for name, table in zip(
+                _TABLES, (result.scores, result.summary.reset_index(), result.against_floor), strict=True
+            ):
+                draft.write_table(name, table)
+            draft.finish(
+                inputs={"gaze": source_name(gaze), "maps": {name: source_name(each) for name, each in maps.items()}},
+                settings={**reading_settings(reading), **settings, "resize": resize, "size": size, "side": side},
+                summary=result.summary.reset_index(),
+                sentences=result.sentences,
+                skipped=result.skipped,
+            )
     return result
 
 

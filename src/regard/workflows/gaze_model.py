@@ -19,6 +19,7 @@ from regard.data.map_metrics import map_metrics
 from regard.data.maps import Maps
 from regard.data.results import Progress, ResultFolder, StageProgress
 from regard.data.splits import Split, split_images
+from regard.data.staging import staged
 from regard.errors import RegardError, check_count
 from regard.gaze import open_gaze
 from regard.guidance.frozen import FrozenTrainer
@@ -80,20 +81,20 @@ def fit_gaze(
             estimates = {metric: estimate_mean(rows[metric], groups) for metric in _METRICS}
             found[name] = {metric: each.mean for metric, each in estimates.items()}
             found[name]["intervals"] = {metric: [each.low, each.high] for metric, each in estimates.items()}
-        folder.clear()
-        save_weights(weights_of(network), folder.file(MODEL_FILE))
-        folder.write_table("history.csv", history)
-        folder.write_table("scores.csv", scores[["image", "map", *_METRICS]])
-        return folder.finish(
-            status="complete",
-            **found["predicted"],
-            baseline=found["mean map"],
-            images={"name": images.name, **{name: len(rows) for name, rows in split._asdict().items()}},
-            seed=seed,
-            gaze=gaze.describe() if hasattr(gaze, "describe") else None,
-            architecture=asdict(design),
-            skipped=bench.any_photos.skipped,
-        )
+        with staged(folder) as draft:
+            save_weights(weights_of(network), draft.file(MODEL_FILE))
+            draft.write_table("history.csv", history)
+            draft.write_table("scores.csv", scores[["image", "map", *_METRICS]])
+            return draft.finish(
+                status="complete",
+                **found["predicted"],
+                baseline=found["mean map"],
+                images={"name": images.name, **{name: len(rows) for name, rows in split._asdict().items()}},
+                seed=seed,
+                gaze=gaze.describe() if hasattr(gaze, "describe") else None,
+                architecture=asdict(design),
+                skipped=bench.any_photos.skipped,
+            )
 
 
 def _scores(predicted: np.ndarray, maps: GuideMaps, split: Split) -> pd.DataFrame:

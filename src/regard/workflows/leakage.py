@@ -21,6 +21,7 @@ from regard.data.seeds import digest
 from regard.data.shared_work import Job, share
 from regard.data.staging import staged
 from regard.errors import RegardError, check_choice, check_count
+from regard.faithfulness.fill_keys import imputer_key
 from regard.faithfulness.imputers import Imputer
 from regard.faithfulness.settings import checked_fractions
 from regard.faithfulness.supplied import PairedMaps, name_maps
@@ -30,7 +31,6 @@ from regard.nn.training import Schedule
 from regard.report.retrain import leakage_page
 from regard.retraining.detector import DETECTORS, STEPS, detection_errors, tested_rows
 from regard.retraining.examples import LabelledStock
-from regard.retraining.fill_keys import imputer_key
 from regard.retraining.leakage_result import Leakage, load_leakage
 from regard.retraining.learners import scratch_learner
 from regard.retraining.mask_leakage import leakage_table, mask_examples, outcomes_of

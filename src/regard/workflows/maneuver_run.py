@@ -3,11 +3,10 @@
 import math
 import os
 from array import array
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from itertools import count
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,8 +14,9 @@ import pandas as pd
 from regard.data.results import Progress, ResultFolder, read_result
 from regard.data.staging import staged
 from regard.data.video import SAME_LENGTH_SECONDS, Frame, check_same_length
-from regard.data.video_writer import writing_video
+from regard.data.video_writer import VIDEO_FILE, spare_source, writing_video
 from regard.driving.maneuver.annotation import annotated
+from regard.driving.maneuver.design import WHOLE_FRAME
 from regard.driving.maneuver.follower import Follower
 from regard.driving.maneuver.labels import MANEUVERS
 from regard.driving.maneuver.network import load_anticipator
@@ -25,7 +25,7 @@ from regard.driving.maneuver.senses import Source, frames_at, open_source
 from regard.errors import RegardError, check_share
 from regard.nn.devices import pick_device
 
-TABLE_FILE, VIDEO_FILE = "probabilities.csv", "annotated.mp4"
+TABLE_FILE = "probabilities.csv"
 _SHOWN_EACH_STEP = 2
 _SIMULATED = "The model was fitted on simulated clips."
 
@@ -38,7 +38,7 @@ def follow_maneuvers(
     road: str | os.PathLike[str] | None = None,
     offset: float | None = None,
     threshold: float | None = None,
-    crop: Any = None,
+    crop: Sequence[float] | None = None,
     video: bool = True,
     fps: float | None = None,
     road_fps: float | None = None,
@@ -60,8 +60,8 @@ def follow_maneuvers(
         check_share("--threshold", threshold)
     model, folder = Path(model).expanduser(), ResultFolder(out, "drive maneuver run")
     folder.claim(overwrite=overwrite, names=[TABLE_FILE, VIDEO_FILE])
-    if clash := [path for path in paths.values() if path.resolve() == (folder.path / VIDEO_FILE).resolve()]:
-        raise RegardError(f"The result would replace {clash[0]}. Choose another output folder.")
+    for path in paths.values():
+        spare_source(path, folder.path)
     network = load_anticipator(model, tuple(paths), crop).to(pick_device(device))
     design, rates = network.design, {"cabin": fps, "road": road_fps or fps}
     if unused := [name for name in paths if name not in design.streams]:
@@ -94,6 +94,9 @@ def follow_maneuvers(
         videos = {name: source.path.resolve().name for name, source in sources.items()}
         about = {"model": model.resolve().name, "fitted_on_simulated_clips": fitted["simulated"], "videos": videos}
         notes = [f"{_SIMULATED} Its answers say nothing about real drives."] * fitted["simulated"]
+        if "cabin" in sources and not crop and design.crop != WHOLE_FRAME:
+            shares = ",".join(f"{share:.2f}" for share in design.crop)
+            notes.append(f"The cabin was cropped to {shares}, as in fitting. For another camera, pass --crop.")
         if max(source.seconds for source in sources.values()) > seconds + SAME_LENGTH_SECONDS:
             notes.append(f"Only the {seconds:.1f} s that both videos cover were followed.")
         table.attrs["notes"] = notes

@@ -1,7 +1,7 @@
 """Fits a maneuver model in folds, and evaluates a saved one."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from copy import deepcopy
 from dataclasses import asdict
 from pathlib import Path
@@ -138,6 +138,7 @@ def _overlaps(clips: pd.DataFrame, splits: Sequence[Split]) -> dict[str, int]:
 def _about(found: ClipSet, seen: SeenClips, **counts: int) -> dict[str, Any]:
     grouped = all(clip.recording for clip in found.clips)
     clips = {"name": found.name, "found": len(found.clips), "usable": len(seen.clips), "grouped": grouped, **counts}
+    clips["brain4cars"] = found.is_brain4cars
     return {"clips": clips, "simulated": found.simulated, "skipped": seen.skipped}
 
 
@@ -166,22 +167,26 @@ def evaluate_maneuvers(
     """Score a saved model on the streams that the clips have. Recordings that it was fitted on are left out."""
     model, found, folder = Path(model).expanduser(), open_clips(data), ResultFolder(out, "drive maneuver evaluate")
     folder.claim(overwrite=overwrite, names=_FILES)
-    network = load_anticipator(model, found.streams, crop).to(pick_device(device))
+    fitted = read_result(model, FIT_KIND)
+    same_layout = fitted["clips"]["brain4cars"] == found.is_brain4cars
+    network = load_anticipator(model, found.streams, crop or (None if same_layout else found.crop)).to(
+        pick_device(device)
+    )
     seen = watch(found, network, {"cabin": fps, "road": road_fps or fps}, progress=progress)
-    rows = np.flatnonzero(~_fitted_on(model, seen.clips))
+    rows = np.flatnonzero(~_fitted_on(model, seen.clips, {clip.recording for clip in found.clips}))
     if not len(rows):
         raise RegardError(f"{model.name} was fitted on every recording of {found.name}. Evaluate it on other clips.")
     info = _about(found, seen, trained_on=len(seen.clips) - len(rows))
     info |= {"model": model.resolve().name, "design": asdict(network.design)}
-    info |= {"thresholds": read_result(model)["thresholds"]}
+    info |= {"thresholds": fitted["thresholds"]}
     predictions = pd.concat([predicting.predict(network, seen, rows), predicting.majority(seen, rows, rows)])
     result = Anticipation(folder.path, predictions, predicting.flow_errors(network, seen, rows), info)
     with staged(folder) as draft:
         return _finished(draft, result)
 
 
-def _fitted_on(model: Path, clips: pd.DataFrame) -> np.ndarray:
-    """Names such as 0001 recur in other sets, so a name counts only if it is a date or some files are the same."""
+def _fitted_on(model: Path, clips: pd.DataFrame, named: Collection[str | None]) -> np.ndarray:
+    """By a recording that the data names, or by a file's content. A clip's own name, such as 0001, may well recur."""
     columns = ["recording", "split", "content", "fold"]
     listed = read_table(
         model / SPLITS_FILE, {name: [name] for name in columns}, required=columns, numeric=["fold"]
@@ -189,7 +194,4 @@ def _fitted_on(model: Path, clips: pd.DataFrame) -> np.ndarray:
     fitted = listed[(listed["fold"] == 0) & (listed["split"] != "test")]
     contents = {part for content in fitted["content"] for part in content.split()}
     same = clips["content"].map(lambda content: not contents.isdisjoint(content.split()))
-    named = clips["recording"].isin(fitted["recording"]) & (
-        same.any() | clips["recording"].str.fullmatch(r"\d{8}_\d{6}")
-    )
-    return (named | clips["recording"].isin(clips["recording"][same])).to_numpy()
+    return clips["recording"].isin({*fitted["recording"]} & {*named} | {*clips["recording"][same]}).to_numpy()

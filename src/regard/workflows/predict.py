@@ -11,6 +11,7 @@ from regard.data.images import Sample, warn_of_skipped
 from regard.data.layouts import open_images
 from regard.data.maps import Maps
 from regard.data.results import Progress, ResultFolder
+from regard.data.staging import staged
 from regard.errors import RegardError
 from regard.gaze import GazeMaps, open_gaze
 from regard.nn.classifier import evaluating
@@ -63,10 +64,10 @@ def predict(
     table = pd.DataFrame(rows, columns=["image", "predicted", "index", "confidence"])
     table.attrs["skipped"] = skipped
     if folder:
-        folder.clear()
-        folder.write_table("predictions.csv", table)
-        counts = {"name": images.name, "total": len(images), "finished": len(table), "skipped": len(skipped)}
-        folder.finish(status="complete", model=model.describe(), images=counts, skipped=skipped)
+        with staged(folder) as draft:
+            draft.write_table("predictions.csv", table)
+            counts = {"name": images.name, "total": len(images), "finished": len(table), "skipped": len(skipped)}
+            draft.finish(status="complete", model=model.describe(), images=counts, skipped=skipped)
     else:
         warn_of_skipped(skipped)
     return table

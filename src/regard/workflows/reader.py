@@ -11,6 +11,7 @@ from PIL import Image
 
 from regard.data.files import save_arrays, write_text
 from regard.data.results import REPORT_FILE, Progress, ResultFolder
+from regard.data.staging import staged
 from regard.errors import RegardError
 from regard.reader.fit import ReaderFit
 from regard.reader.fitted import DRAWINGS_FILE, FIT_KIND, Reader, load_reader
@@ -159,17 +160,17 @@ def simulate_reader_study(
     archives = {STUDY_MAPS if name == "shown" else f"{name}.npz": values for name, values in study.maps.items()}
     folder = ResultFolder(out, "reader simulate")
     folder.claim(overwrite=overwrite, names=[STUDY_RESPONSES, STUDY_DRAWINGS, "drawings", *archives])
-    folder.clear()
-    rows = []
-    for image, place, person in np.ndindex(study.drawings.shape[:3]):
-        name = f"drawings/{image}/{place}-{person}.png"
-        Image.fromarray(study.drawings[image, place, person] * np.uint8(255)).save(folder.file(name))
-        rows.append((f"drawing-{person}", study.images[image], study.classes[place], name, "input"))
-    folder.write_table(
-        STUDY_DRAWINGS, pd.DataFrame(rows, columns=["participant", "image", "class", "file", "geometry"])
-    )
-    folder.write_table(STUDY_RESPONSES, study.responses())
-    for name, values in archives.items():
-        save_arrays(folder.file(name), {"maps": values, "ids": study.images, "geometry": "input"})
-    truth = {name: values.mean() for name, values in study.true_fidelity.items()}
-    return folder.finish(simulated=True, true_lambda=rate, true_fidelity=truth, settings=design, seed=seed)
+    with staged(folder) as draft:
+        rows = []
+        for image, place, person in np.ndindex(study.drawings.shape[:3]):
+            name = f"drawings/{image}/{place}-{person}.png"
+            Image.fromarray(study.drawings[image, place, person] * np.uint8(255)).save(draft.file(name))
+            rows.append((f"drawing-{person}", study.images[image], study.classes[place], name, "input"))
+        draft.write_table(
+            STUDY_DRAWINGS, pd.DataFrame(rows, columns=["participant", "image", "class", "file", "geometry"])
+        )
+        draft.write_table(STUDY_RESPONSES, study.responses())
+        for name, values in archives.items():
+            save_arrays(draft.file(name), {"maps": values, "ids": study.images, "geometry": "input"})
+        truth = {name: values.mean() for name, values in study.true_fidelity.items()}
+        return draft.finish(simulated=True, true_lambda=rate, true_fidelity=truth, settings=design, seed=seed)

@@ -10,6 +10,7 @@ import pandas as pd
 
 from regard.data.files import write_text
 from regard.data.results import REPORT_FILE, ResultFolder
+from regard.data.staging import staged
 from regard.errors import RegardError, check_choice, import_extra, some_of
 from regard.stats.intervals import ALPHA
 from regard.study.analysis.exports import read_export
@@ -79,22 +80,26 @@ def _write(analysis: StudyAnalysis, folder: ResultFolder, settings: dict[str, An
     from regard.report.study_analysis import analysis_page
 
     data, page = analysis.data, analysis_page(analysis)
-    folder.clear()
-    for name, table in analysis.tables().items():
-        folder.write_table(f"{name}.csv", table)
-    write_text(folder.file(METHODS_FILE), analysis.methods + "\n")
-    analysis.report = folder.file(REPORT_FILE)
-    write_text(analysis.report, page)
-    folder.finish(
-        inputs={"source": data.source, "fingerprint": data.registration.get("fingerprint"), "image": data.image_column},
-        settings={"outcome": data.main.title, "baseline": data.baseline, "test": analysis.test, "alpha": data.alpha}
-        | settings,
-        seed=analysis.seed,
-        registered=data.registered,
-        simulated=data.simulated,
-        design=data.main.design,
-        findings=analysis.findings,
-        notes=analysis.notes,
-        conditions=analysis.conditions,
-        comparisons=analysis.comparisons,
-    )
+    with staged(folder) as draft:
+        for name, table in analysis.tables().items():
+            draft.write_table(f"{name}.csv", table)
+        write_text(draft.file(METHODS_FILE), analysis.methods + "\n")
+        analysis.report = folder.path / REPORT_FILE
+        write_text(draft.file(REPORT_FILE), page)
+        draft.finish(
+            inputs={
+                "source": data.source,
+                "fingerprint": data.registration.get("fingerprint"),
+                "image": data.image_column,
+            },
+            settings={"outcome": data.main.title, "baseline": data.baseline, "test": analysis.test, "alpha": data.alpha}
+            | settings,
+            seed=analysis.seed,
+            registered=data.registered,
+            simulated=data.simulated,
+            design=data.main.design,
+            findings=analysis.findings,
+            notes=analysis.notes,
+            conditions=analysis.conditions,
+            comparisons=analysis.comparisons,
+        )

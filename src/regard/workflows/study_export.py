@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from regard.data.results import Progress, ResultFolder
+from regard.data.staging import staged
 from regard.errors import check_count
 from regard.study.assignment import arms, wanted_per_arm
 from regard.study.bundle import Bundle
@@ -84,14 +85,14 @@ def _write(responses: Responses, folder: ResultFolder, *, payments: bool = False
     bundle, tables = responses.bundle, responses.tables()
     people = tables["participants"]
     included = set(people["participant"][exclusions(bundle.design).applied(people) == ""])
-    folder.clear()
-    for name, table in tables.items():
-        table = table[table[_FEEDS[name]].isin(included)] if name in _FEEDS else table
-        if len(table) or name in _ALWAYS_WRITTEN:
-            folder.write_table(f"{name}.csv", table)
-    write_for_reader(responses, tables["trials"], included, folder)
-    if payments:
-        folder.write_table("payments.csv", responses.payments())
-    counts = {"started": len(people), "finished": people["finished"].sum(), "included": len(included)}
-    study = registered(bundle.design, bundle.fingerprint, bundle.needed)
-    return folder.finish(simulated=responses.simulated, participants=counts, study=study, **more)
+    with staged(folder) as draft:
+        for name, table in tables.items():
+            table = table[table[_FEEDS[name]].isin(included)] if name in _FEEDS else table
+            if len(table) or name in _ALWAYS_WRITTEN:
+                draft.write_table(f"{name}.csv", table)
+        write_for_reader(responses, tables["trials"], included, draft)
+        if payments:
+            draft.write_table("payments.csv", responses.payments())
+        counts = {"started": len(people), "finished": people["finished"].sum(), "included": len(included)}
+        study = registered(bundle.design, bundle.fingerprint, bundle.needed)
+        return draft.finish(simulated=responses.simulated, participants=counts, study=study, **more)

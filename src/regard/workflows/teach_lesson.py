@@ -12,6 +12,7 @@ from regard.data.files import file_stems, write_text
 from regard.data.photos import open_photo
 from regard.data.results import Progress, ResultFolder
 from regard.data.seeds import stream
+from regard.data.staging import staged
 from regard.errors import RegardError, check_count
 from regard.render.page import Example, Tile
 from regard.report.teach import lesson_page, questions_page
@@ -54,10 +55,10 @@ def write_questions(
     table = pd.DataFrame({"participant": person, "image": names, "label": [*given.values(), *[""] * len(asked)]})
     tiles = [Tile(open_photo(teacher.picture(i)), name) for i, name in zip(asked, names[len(given) :], strict=True)]
     page = questions_page(tiles, teacher.classes, LABELS_FILE)
-    folder.clear()
-    folder.write_table(LABELS_FILE, table)
-    write_text(folder.file(QUESTIONS_PAGE), page)
-    folder.finish(classes=teacher.classes, settings={"count": count, "answered": len(given)})
+    with staged(folder) as draft:
+        draft.write_table(LABELS_FILE, table)
+        write_text(draft.file(QUESTIONS_PAGE), page)
+        draft.finish(classes=teacher.classes, settings={"count": count, "answered": len(given)})
     return table
 
 
@@ -113,46 +114,46 @@ def write_lessons(
     files = [LESSON_PAGE] if len(people) == 1 else [f"lessons/{stem}.html" for stem in stems]
     supports = describe_concepts(teacher.concepts)["supports"]
     pages, summary, shown, expertise = _Pages(teacher, supports), [], [], []
-    folder.clear()
-    for (name, given), user, rows, file in zip(people.items(), users, lessons, files, strict=True):
-        pairs = Counter((teacher.model_label(image), word) for image, word in given.items())
-        slips = [(*pair, times) for pair, times in pairs.most_common() if pair[0] != pair[1]]
-        found = diagnose(teacher.pool, user, rows, supports.isin([theirs for theirs, *_ in slips]).to_numpy())
-        agreed = len(given) - sum(times for *_, times in slips)
-        page = lesson_page(
-            person=None if name == ONLY_PERSON else name,
-            classes=teacher.classes,
-            answered=len(given),
-            agreed=agreed,
-            confusions=slips[:_CONFUSIONS_SHOWN],
-            missed=[pages.missed(concept, user.expertise[concept]) for concept in found.missed[:_MISSED_SHOWN]],
-            examples=[pages.example(row, given.get(teacher.ids[row])) for row in rows],
-            strategy=strategy or DEFAULT_STRATEGY,
+    with staged(folder) as draft:
+        for (name, given), user, rows, file in zip(people.items(), users, lessons, files, strict=True):
+            pairs = Counter((teacher.model_label(image), word) for image, word in given.items())
+            slips = [(*pair, times) for pair, times in pairs.most_common() if pair[0] != pair[1]]
+            found = diagnose(teacher.pool, user, rows, supports.isin([theirs for theirs, *_ in slips]).to_numpy())
+            agreed = len(given) - sum(times for *_, times in slips)
+            page = lesson_page(
+                person=None if name == ONLY_PERSON else name,
+                classes=teacher.classes,
+                answered=len(given),
+                agreed=agreed,
+                confusions=slips[:_CONFUSIONS_SHOWN],
+                missed=[pages.missed(concept, user.expertise[concept]) for concept in found.missed[:_MISSED_SHOWN]],
+                examples=[pages.example(row, given.get(teacher.ids[row])) for row in rows],
+                strategy=strategy or DEFAULT_STRATEGY,
+            )
+            write_text(draft.file(file), page)
+            summary.append((name, len(given), agreed / len(given), len(found.missed), found.before, found.after, file))
+            for rank, image in enumerate((teacher.ids[row] for row in rows), 1):
+                shown.append((name, rank, image, teacher.model_label(image), teacher.true_label(image)))
+            numbers = np.arange(len(user.expertise)) + 1
+            expertise += [(name, *each) for each in zip(numbers, user.expertise, found.gains, strict=True)]
+            if progress:
+                progress(len(summary), len(people))
+        columns = [
+            "participant",
+            "answers",
+            "agreement",
+            "missed_concepts",
+            "simulated_before",
+            "simulated_after",
+            "lesson",
+        ]
+        frames = (
+            pd.DataFrame(summary, columns=columns),
+            pd.DataFrame(shown, columns=["participant", "rank", "image", "model_label", "true_label"]),
+            pd.DataFrame(expertise, columns=["participant", "concept", "expertise", "gain"]),
         )
-        write_text(folder.file(file), page)
-        summary.append((name, len(given), agreed / len(given), len(found.missed), found.before, found.after, file))
-        for rank, image in enumerate((teacher.ids[row] for row in rows), 1):
-            shown.append((name, rank, image, teacher.model_label(image), teacher.true_label(image)))
-        numbers = np.arange(len(user.expertise)) + 1
-        expertise += [(name, *each) for each in zip(numbers, user.expertise, found.gains, strict=True)]
-        if progress:
-            progress(len(summary), len(people))
-    columns = [
-        "participant",
-        "answers",
-        "agreement",
-        "missed_concepts",
-        "simulated_before",
-        "simulated_after",
-        "lesson",
-    ]
-    frames = (
-        pd.DataFrame(summary, columns=columns),
-        pd.DataFrame(shown, columns=["participant", "rank", "image", "model_label", "true_label"]),
-        pd.DataFrame(expertise, columns=["participant", "concept", "expertise", "gain"]),
-    )
-    for table, frame in zip(tables, frames, strict=True):
-        folder.write_table(table, frame)
-    settings = {"count": count, "strategy": strategy or DEFAULT_STRATEGY, "held_out": held_out}
-    folder.finish(participants=len(people), classes=teacher.classes, seed=seed, settings=settings)
+        for table, frame in zip(tables, frames, strict=True):
+            draft.write_table(table, frame)
+        settings = {"count": count, "strategy": strategy or DEFAULT_STRATEGY, "held_out": held_out}
+        draft.finish(participants=len(people), classes=teacher.classes, seed=seed, settings=settings)
     return frames[0]

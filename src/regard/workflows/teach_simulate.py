@@ -3,14 +3,14 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from regard.data.files import write_text
-from regard.data.results import ResultFolder, StageProgress
+from regard.data.results import ResultFolder, StageProgress, in_stage
+from regard.data.staging import staged
 from regard.errors import RegardError, check_choice, check_count
 from regard.render.page import notebook_view
 from regard.report.teach import curves_figure, simulation_page
@@ -142,7 +142,7 @@ def simulate_teaching(
         strategies=names,
         held_out=held_out,
         seed=seed,
-        progress=progress and partial(progress, "Teaching"),
+        progress=in_stage(progress, "Teaching"),
     )
     size, table = min(HEADLINE_EXAMPLES, outcomes.sizes[-1]), outcomes.table()
     info = found.info() | {
@@ -168,9 +168,9 @@ def simulate_teaching(
         folder.path / REPORT_FILE,
     )
     page = simulation_page(result, found.gallery() if gallery else [], BATCH_SIZE)
-    folder.clear()
-    for name in _TABLES:
-        folder.write_table(f"{name}.csv", getattr(result, name))
-    write_text(folder.file(REPORT_FILE), page)
-    folder.finish(**info, findings=result.findings)
+    with staged(folder) as draft:
+        for name in _TABLES:
+            draft.write_table(f"{name}.csv", getattr(result, name))
+        write_text(draft.file(REPORT_FILE), page)
+        draft.finish(**info, findings=result.findings)
     return result

@@ -20,7 +20,7 @@ from regard.data.seeds import digest
 from regard.driving.attend.clips import Clip, Footage, Moment
 from regard.driving.attend.looking import Looker
 from regard.errors import RegardError, UnreadableImageError
-from regard.nn.grid_head import unit_range
+from regard.nn.gaze_head import unit_range
 from regard.nn.saved import save_weights
 from regard.nn.user_code import describe_code
 

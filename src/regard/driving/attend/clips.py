@@ -10,14 +10,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from regard.data.files import file_stamp, without_folders
 from regard.data.framing import WHOLE, Window, resample
 from regard.data.images import ImageSet, split_name
 from regard.data.layouts import open_images
-from regard.data.map_files import read_map_file
+from regard.data.map_files import grey_values, read_map_file
 from regard.data.maps import Maps
 from regard.data.photos import IMAGE_SUFFIXES, list_files
 from regard.data.seeds import digest
-from regard.data.video import VIDEO_SUFFIXES, check_fps, check_same_length, numeric_order, open_video, without_folders
+from regard.data.video import VIDEO_SUFFIXES, check_fps, check_same_length, open_video
+from regard.data.words import numeric_order
 from regard.errors import RegardError, UnreadableImageError, check_choice
 from regard.gaze import open_gaze
 from regard.gaze.heatmaps import same_proportions
@@ -66,7 +68,7 @@ def open_footage(source: Any, gaze: Any = None, sigma_px: float | None = None, r
     if path and path.suffix.lower() in VIDEO_SUFFIXES:
         if not isinstance(gaze, str | os.PathLike):
             raise RegardError(f"{path.name} needs its gaze. Pass --gaze with a grey video of gaze maps.")
-        clips = [_video_clip(path.name, None, path, Path(gaze).expanduser(), rate)]
+        clips = [_video_clip(path.parent, path.name, None, path, Path(gaze).expanduser(), rate)]
     else:
         clips = [*_bdd_a(path, rate), *_dreyeve(path, rate)] if path and path.is_dir() else []
         if clips and gaze is not None:
@@ -80,10 +82,6 @@ def open_footage(source: Any, gaze: Any = None, sigma_px: float | None = None, r
 
 def photo_bytes(images: ImageSet, position: int) -> np.ndarray:
     return np.asarray(picture(images.load(position).pixels))
-
-
-def _file_stamp(path: Path) -> tuple[object, ...]:
-    return (str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) if path.is_file() else ()
 
 
 def _photos(images: ImageSet, gaze: Any, sigma_px: float | None) -> Footage:
@@ -102,7 +100,7 @@ def _photos(images: ImageSet, gaze: Any, sigma_px: float | None) -> Footage:
 
     def stamp(at: int) -> str:
         file, _ = images.fetch(at)
-        return digest(images.ids[at], _file_stamp(file) if isinstance(file, Path) else images.load(at).key, drawn(at))
+        return digest(images.ids[at], file_stamp(file) if isinstance(file, Path) else images.load(at).key, drawn(at))
 
     splits, groups = images.splits, images.groups or images.ids
     clips = [
@@ -125,17 +123,17 @@ def _on_frame(gaze: np.ndarray, frame: tuple[int, ...], file: Path) -> np.ndarra
     return small if np.ptp(small) > _BLACK else np.zeros_like(small)
 
 
-def _video_clip(name: str, split: str | None, camera: Path, gaze: Path, rate: float) -> Clip:
+def _video_clip(root: Path, name: str, split: str | None, camera: Path, gaze: Path, rate: float) -> Clip:
     def read() -> Iterator[Moment]:
         try:
             scene, looks = open_video(camera), open_video(gaze)
             check_same_length(scene, looks, "Trim them to the same span.")
-            for (time, pixels), (_, grey) in zip(scene.frames(rate), looks.frames(rate, gray=True), strict=False):
-                yield Moment(f"{name}@{time:.3f}", time, pixels, _on_frame(grey / np.float32(255), scene.size, gaze))
+            for (time, pixels), (_, levels) in zip(scene.frames(rate), looks.frames(rate), strict=False):
+                yield Moment(f"{name}@{time:.3f}", time, pixels, _on_frame(grey_values(levels, gaze), scene.size, gaze))
         except RegardError as error:
-            raise UnreadableImageError(without_folders(str(error), (camera, gaze))) from error
+            raise UnreadableImageError(without_folders(str(error), (camera, gaze), root)) from error
 
-    return Clip(name, split, name, read, lambda: digest(name, rate, _file_stamp(camera), _file_stamp(gaze)))
+    return Clip(name, split, name, read, lambda: digest(name, rate, file_stamp(camera), file_stamp(gaze)))
 
 
 def _dreyeve(root: Path, rate: float) -> Iterator[Clip]:
@@ -143,7 +141,7 @@ def _dreyeve(root: Path, rate: float) -> Iterator[Clip]:
     for run in runs:
         split = "train" if int(run.name) <= _LAST_DREYEVE_TRAINING_RUN else "test"
         camera = run / "video_garmin.avi"
-        yield _video_clip(f"{run.name}/{camera.name}", split, camera, run / "video_saliency.avi", rate)
+        yield _video_clip(root, f"{run.name}/{camera.name}", split, camera, run / "video_saliency.avi", rate)
 
 
 def _bdd_a(root: Path, rate: float) -> Iterator[Clip]:
@@ -152,13 +150,18 @@ def _bdd_a(root: Path, rate: float) -> Iterator[Clip]:
     for folder, split in [(root, None), *(part for part in parts if part[1] in ("train", "val", "test"))]:
         prefix = f"{folder.name}/" if split else ""
         if (folder / "camera_images").is_dir():
+            if rate != DEFAULT_RATE:
+                raise RegardError(
+                    f"{folder / 'camera_images'} holds frames that were extracted at {DEFAULT_RATE:g} a second. Leave "
+                    "--rate out, or move that folder away to read the videos."
+                )
             yield from _extracted_clips(folder, prefix, split)
             continue
         looked_at = (name.replace("_pure_hm", "") for name in list_files(folder / "gazemap_videos", VIDEO_SUFFIXES))
         for name in sorted({*list_files(folder / "camera_videos", VIDEO_SUFFIXES), *looked_at}, key=numeric_order):
             camera = folder / "camera_videos" / name
             gaze = folder / "gazemap_videos" / Path(name).with_stem(f"{camera.stem}_pure_hm")
-            yield _video_clip(prefix + name, split, camera, gaze, rate)
+            yield _video_clip(root, prefix + name, split, camera, gaze, rate)
 
 
 def _timed_frames(folder: Path) -> dict[str, dict[int, Path]]:
@@ -184,7 +187,7 @@ def _extracted_clips(folder: Path, prefix: str, split: str | None) -> Iterator[C
             yield Moment(prefix + scene.name, ms / 1000, pixels, _on_frame(read_map_file(gaze), pixels.shape, gaze))
 
     def stamp(video: str) -> str:
-        return digest(prefix, [(_file_stamp(scene), _file_stamp(gaze)) for _, scene, gaze in pairs(video)])
+        return digest(prefix, [(file_stamp(scene), file_stamp(gaze)) for _, scene, gaze in pairs(video)])
 
     for video in sorted({*scenes, *looks}, key=numeric_order):
         yield Clip(prefix + video, split, prefix + video, partial(read, video), partial(stamp, video))

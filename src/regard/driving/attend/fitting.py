@@ -18,8 +18,9 @@ from regard.driving.attend.cache import Entry, FrameCache
 from regard.driving.attend.heads import AttentionHead, HeadDesign, as_scored
 from regard.driving.attend.scores import MAP_METRICS, OBJECT_COLUMNS, box_maxima, is_central
 from regard.errors import RegardError
-from regard.nn.grid_head import LOOKED_AT, MAP_SHAPE, unit_range
-from regard.nn.training import Schedule, fit, in_batches, seeded
+from regard.nn.gaze_head import unit_range
+from regard.nn.grid_head import LOOKED_AT, MAP_SHAPE
+from regard.nn.training import PairTask, Schedule, fit, seeded
 
 PAPER_SCHEDULE = Schedule(40, 64, 0.01, "adam", weight_decay=1e-4, drops=(10, 20, 30), choose_by="loss")
 CONV_SCHEDULE = Schedule(15, 8, 3e-3, weight_decay=0.05, choose_by="loss")
@@ -99,30 +100,6 @@ class Examples:
         return Scored(by_frame, owners.join(found).assign(attended=found["gaze"] > LOOKED_AT, region=region))
 
 
-@dataclass
-class _HeadTask:
-    examples: Examples
-    head: AttentionHead
-    split: Split
-    batch_size: int
-
-    def __len__(self) -> int:
-        return len(self.split.train)
-
-    def _pair(self, rows: np.ndarray) -> tuple[Tensor, Tensor]:
-        return self.examples.features(self.head, rows), self.examples.gaze(rows)
-
-    def batch(self, positions: np.ndarray, random: np.random.Generator) -> tuple[Tensor, Tensor]:
-        return self._pair(self.split.train[positions])
-
-    def loss(self, module: AttentionHead, batch: tuple[Tensor, Tensor], epoch: int) -> Tensor:
-        return module.loss(*batch)
-
-    def validate(self, module: AttentionHead) -> dict[str, float]:
-        losses = in_batches(lambda at: module.loss(*self._pair(at)).expand(len(at)), self.split.val, self.batch_size)
-        return {"loss": float(losses.mean())}
-
-
 def usual_schedule(design: HeadDesign, frames: int, epochs: int | None = None) -> Schedule:
     if design.kind == "conv":
         usual = min(CONV_SCHEDULE.epochs, math.ceil(_CONV_EXAMPLES / frames))
@@ -148,5 +125,10 @@ def fit_head(
     for row in split.train:
         head.mean_map += as_scored(examples.gaze([row]))[0]
     head.mean_map = unit_range(head.mean_map)
-    task = _HeadTask(examples, head.to(looker.device), split, schedule.batch_size)
+    head.to(looker.device)
+
+    def pairs(rows: np.ndarray) -> tuple[Tensor, Tensor]:
+        return examples.features(head, rows), examples.gaze(rows)
+
+    task = PairTask(pairs, AttentionHead.loss, split.train, split.val, schedule.batch_size)
     return head, fit(head, task, schedule, seed=seed, progress=progress)

@@ -10,8 +10,8 @@ from torch.nn import functional
 
 from regard.data.framing import Shape
 from regard.errors import RegardError, check_choice, check_count
-from regard.nn.gaze_head import GazeHead, gaze_loss
-from regard.nn.grid_head import MAP_SHAPE, GridHead, grid_labels, unit_range
+from regard.nn.gaze_head import GazeHead, gaze_loss, unit_range
+from regard.nn.grid_head import MAP_SHAPE, GridHead, grid_labels
 
 T = TypeVar("T")
 

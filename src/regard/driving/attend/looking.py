@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import groupby, islice
+from itertools import groupby
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from regard.data.arrays import to_numpy
+from regard.data.batches import batched
 from regard.data.framing import Shape
 from regard.driving.attend.detector import Detector
 from regard.errors import RegardError
@@ -104,10 +105,12 @@ class Looker:
         module, layout = self._fastest = self._fastest or self._speed_up(inputs[:1])
         return self.run(module, inputs.contiguous(memory_format=layout))
 
-    def watch(self, frames: Iterable[tuple[T, np.ndarray]]) -> Iterator[tuple[T, np.ndarray, Sight]]:
+    def watch(
+        self, frames: Iterable[tuple[T, np.ndarray]], *, live: bool = False
+    ) -> Iterator[tuple[T, np.ndarray, Sight]]:
         """Add what the detector saw to each label and its (H, W, 3) bytes."""
         for _, alike in groupby(frames, lambda frame: frame[1].shape):
-            while batch := list(islice(alike, 1 if self.device.type == "cpu" else _GPU_BATCH)):
+            for batch in batched(alike, 1 if live or self.device.type == "cpu" else _GPU_BATCH):
                 labels, pixels = zip(*batch, strict=True)
                 yield from zip(labels, pixels, self.look(pixels), strict=True)
 

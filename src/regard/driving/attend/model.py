@@ -41,10 +41,13 @@ class AttentionModel:
     threshold: float  # that an attended object's score exceeds
     baseline_threshold: float
 
-    def watch(self, frames: Iterable[tuple[float, np.ndarray]]) -> Iterator[Attention]:
-        """Follow (seconds, (H, W, 3) uint8 RGB) frames, such as a camera's. No result depends on a later frame."""
+    def watch(self, frames: Iterable[tuple[float, np.ndarray]], *, live: bool = True) -> Iterator[Attention]:
+        """Follow (seconds, (H, W, 3) uint8 RGB) frames, such as a camera's. No result depends on a later frame.
+
+        Unless `live`, a GPU waits for a batch of frames, which is faster for a file.
+        """
         seen: deque[tuple[float, Tensor]] = deque()
-        for time, pixels, sight in self.looker.watch(frames):
+        for time, pixels, sight in self.looker.watch(frames, live=live):
             while seen and not 0 < time - seen[0][0] <= self.head.design.seconds:
                 seen.popleft()
             seen.append((time, sight.features))

@@ -9,7 +9,8 @@ from pathlib import Path
 from regard.data.results import RESULT_FILE, read_result
 from regard.data.tables import read_table
 from regard.data.text_files import as_on_disk
-from regard.data.video import VIDEO_SUFFIXES, numeric_order
+from regard.data.video import VIDEO_SUFFIXES
+from regard.data.words import numeric_order
 from regard.driving.maneuver.design import STREAMS, WHOLE_FRAME, Crop
 from regard.driving.maneuver.labels import label_of
 from regard.errors import RegardError, some_of
@@ -38,6 +39,7 @@ class Clip:
 @dataclass(frozen=True)
 class ClipSet:
     name: str
+    root: Path
     clips: Sequence[Clip]
     is_brain4cars: bool = False
     simulated: bool = False
@@ -93,7 +95,7 @@ def _from_folders(root: Path) -> ClipSet:
                     files.setdefault((label, stem), {})[stream] = _video_in(entry)
     clips = [Clip(names[key], key[0], _recording(key[1]), files[key]) for key in sorted(files)]
     simulated = (root / RESULT_FILE).is_file() and bool(read_result(root).get("simulated"))
-    return ClipSet(root.resolve().name, clips, bool({"face_camera", "road_camera"} & cameras.keys()), simulated)
+    return ClipSet(root.resolve().name, root, clips, bool({"face_camera", "road_camera"} & cameras.keys()), simulated)
 
 
 def _video_in(entry: Path) -> Path:
@@ -121,8 +123,8 @@ def _from_table(path: Path) -> ClipSet:
         typed = {stream: cells[stream][row] for stream in STREAMS if cells[stream][row]}
         files = {stream: path.parent / file for stream, file in typed.items()}
         first = Path(next(iter(typed.values()), where))
-        name = cells["clip"][row] or ("/".join(first.parts[-2:]) if first.is_absolute() else first.as_posix())
+        name = cells["clip"][row] or (f"{first.name} (line {line})" if first.is_absolute() else first.as_posix())
         if name in clips:
             raise RegardError(f"{where} repeats the clip {name!r}. Delete one of them, or name each in a clip column.")
         clips[name] = Clip(name, label_of(maneuver, where), cells["recording"][row] or None, files)
-    return ClipSet(path.name, list(clips.values()))
+    return ClipSet(path.name, path.parent, list(clips.values()))

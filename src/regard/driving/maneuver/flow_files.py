@@ -8,7 +8,8 @@ import numpy as np
 
 from regard.data.framing import Shape
 from regard.data.photos import list_files
-from regard.data.video import Frame, check_fps, numeric_order
+from regard.data.video import SAME_TIME, Frame, check_fps
+from regard.data.words import numeric_order
 from regard.driving.maneuver.flow import per_second
 from regard.errors import RegardError
 
@@ -67,4 +68,4 @@ class FlowFiles:
 
 
 def frame_number(time: float, fps: float) -> int:
-    return math.floor((time + 1e-3) * fps)
+    return math.floor((time + SAME_TIME) * fps)

@@ -7,11 +7,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from regard.data.seeds import stream
-from regard.data.splits import Split, deal_folds, hold_out
+from regard.data.splits import Split, fold_pairs, with_validation
 from regard.data.text_files import read_lines
-from regard.data.video import numeric_order
-from regard.data.words import fold
+from regard.data.words import fold, numeric_order
 from regard.driving.maneuver.labels import MANEUVERS
 from regard.errors import RegardError, listed
 
@@ -71,6 +69,5 @@ def split_clips(clips: pd.DataFrame, folds: int | Sequence[PublishedFold], seed:
                 "Check that the two belong together."
             )
     else:
-        pairs = [(np.setdiff1d(rows, test), test) for test in deal_folds(rows, labels, groups, folds, 0)]
-    state = int(stream(seed, "validation").integers(2**31))
-    return [Split(*hold_out(rest, labels, groups, state), test) for rest, test in pairs]
+        pairs = fold_pairs(rows, labels, groups, folds)
+    return with_validation(pairs, labels, groups, seed)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import torch
 
+from regard.data.batches import sliced
 from regard.driving.maneuver.design import TIMES
 from regard.driving.maneuver.labels import MANEUVERS
 from regard.driving.maneuver.network import Anticipator
@@ -14,10 +15,6 @@ from regard.driving.maneuver.timelines import SeenClips
 from regard.driving.maneuver.training import next_flow, predictable
 
 _BATCH = 16
-
-
-def _batches(rows: np.ndarray) -> list[np.ndarray]:
-    return [rows[start : start + _BATCH] for start in range(0, len(rows), _BATCH)]
 
 
 def _table(seen: SeenClips, rows: np.ndarray, stream: str, time: int, probabilities: np.ndarray) -> pd.DataFrame:
@@ -39,7 +36,7 @@ def predict(network: Anticipator, seen: SeenClips, rows: np.ndarray) -> pd.DataF
     return pd.concat(
         _table(seen, batch, output, time, probabilities.cpu().numpy())
         for time, step, begun in _steps(seen, rows)
-        for batch in _batches(begun)
+        for batch in sliced(begun, _BATCH)
         for output, probabilities in network(seen.windows(batch, step, network.device)).items()
     )
 
@@ -75,7 +72,7 @@ def flow_errors(network: Anticipator, seen: SeenClips, rows: np.ndarray) -> pd.D
 
     found = []
     for time, step, begun in _steps(seen, rows) if "road" in seen.timelines else ():
-        for batch in _batches(begun[predictable(seen)[begun, step]]):
+        for batch in sliced(begun[predictable(seen)[begun, step]], _BATCH):
             predicted, last, true = (each.clamp(0, 1).cpu().numpy() for each in next_flow(network, seen, batch, step))
             for predictor, guesses in (("predicted", predicted), ("last flow", last)):
                 for row, guess, truth in zip(batch, guesses, true, strict=True):

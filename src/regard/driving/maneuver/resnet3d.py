@@ -36,7 +36,7 @@ def inflate(module: nn.Module) -> nn.Module:
 
 
 class ResNet3d(nn.Module):
-    """From (N, T, 3, H, W) levels of 0 to 255 to a vector. Training sees a random square of each clip."""
+    """From (N, T, 3, H, W) levels of 0 to 255 to a vector. Training sees a random part of each clip."""
 
     def __init__(self, resnet: Any, *, kinetics: bool) -> None:
         super().__init__()
@@ -53,7 +53,7 @@ class ResNet3d(nn.Module):
         spread = torch.linspace(0, frames.shape[1] - 1, FRAMES_SEEN).round().long()
         clips = frames[:, spread].transpose(1, 2).float()
         if self.training:
-            clips = torch.stack([_random_square(clip) for clip in clips])
+            clips = torch.stack([_random_crop(clip) for clip in clips])
         return self.resnet.forward_features((clips - self.scales[0]) / self.scales[1]).mean(dim=(2, 3, 4))
 
     def load_kinetics(self, path: Path) -> None:
@@ -72,8 +72,9 @@ class ResNet3d(nn.Module):
             raise RegardError(f"{path.name} was trained on {classes} classes. {remedy}")
 
 
-def _random_square(clip: Tensor) -> Tensor:
-    full = clip.shape[-1]
-    side = round(full * _CROP_SCALES[int(torch.randint(len(_CROP_SCALES), ()))])
-    top, left = torch.randint(full - side + 1, (2,)).tolist()
-    return functional.interpolate(clip[..., top : top + side, left : left + side], full, mode="bilinear")
+def _random_crop(clip: Tensor) -> Tensor:
+    size, scale = clip.shape[-2:], _CROP_SCALES[int(torch.randint(len(_CROP_SCALES), ()))]
+    for axis, side in zip((-2, -1), size, strict=True):
+        kept = round(side * scale)
+        clip = clip.narrow(axis, int(torch.randint(side - kept + 1, ())), kept)
+    return functional.interpolate(clip, size, mode="bilinear")

@@ -5,7 +5,6 @@ from itertools import combinations
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from regard.data.results import REPORT_FILE
@@ -13,7 +12,8 @@ from regard.driving.maneuver import scores
 from regard.driving.maneuver.labels import MANEUVERS
 from regard.driving.maneuver.scores import CONTROLS, MAJORITY, MISSING_FRAMES
 from regard.errors import listed
-from regard.stats.intervals import estimate_mean, paired_comparisons
+from regard.stats.intervals import as_accuracy_change, comparison_table, estimate_mean
+from regard.stats.wording import accuracy_interval, skip_notes, standing
 
 TABLES = ("summary", "comparisons", "confusion", "thresholds", "predictions", "flow")
 NAMES = {
@@ -24,7 +24,7 @@ NAMES = {
     MISSING_FRAMES: "the control that sees only which frames are missing",
 }
 _FLOW_METRICS = ("mse", "ssim", "psnr")
-_SKIPS_SHOWN, _FEW_CLIPS = 5, 5
+_FEW_CLIPS = 5
 
 
 class Anticipation:
@@ -52,8 +52,9 @@ class Anticipation:
         correct = last.pivot_table("correct", ["recording", "clip"], "stream").astype(float)
         order = [name for name in (*self.streams[::-1], *CONTROLS[::-1]) if name in correct]
         pairs = [pair for pair in combinations(order, 2) if pair[0] == order[0] or pair[1] == order[-1]]
-        found = paired_comparisons(correct, pairs, correct.index.get_level_values("recording"))
-        return found.rename(columns={"method": "stream"})
+        changes, recordings = {(a, b): correct[a] - correct[b] for a, b in pairs}, correct.index.get_level_values(0)
+        rows = [(*pair, *as_accuracy_change(estimate_mean(each, recordings), each)) for pair, each in changes.items()]
+        return comparison_table(rows, "stream")
 
     def at(self, time: int = 0, stream: str | None = None) -> Mapping[str, Any]:
         """A row of the summary, by default for all streams together at the moment of the maneuver."""
@@ -62,13 +63,13 @@ class Anticipation:
     @property
     def findings(self) -> list[str]:
         best, name = self.at(), self.streams[-1]
-        interval = "" if np.isnan(best["low"]) else f" (95% interval {best['low']:.1%} to {best['high']:.1%})"
+        interval = accuracy_interval(best["low"], best["high"])
         sentences = [
             f"As the maneuver begins, {NAMES[name]} is right on {best['accuracy']:.1%} of {best['clips']:,.0f} "
             f"{'simulated ' * self.info['simulated']}clips{interval}."
         ]
         for row in self.comparisons[self.comparisons["stream"] == name].itertuples():
-            verb = "cannot be told apart from" if not row.distinct else "beats" if row.difference > 0 else "trails"
+            verb = standing(row.difference, row.distinct)
             sentences.append(f"It {verb} {NAMES[row.against]} ({self.at(0, row.against)['accuracy']:.1%}).")
         if (self.summary["time"] == -2).any():
             sentences.append(f"Two seconds before the maneuver, it is right on {self.at(-2)['accuracy']:.1%}.")
@@ -83,10 +84,7 @@ class Anticipation:
     @property
     def notes(self) -> list[str]:
         """What a reader must know before trusting the findings."""
-        counts, skipped = self.info["clips"], list(self.info["skipped"].values())
-        notes = [f"Left out: {why}" for why in skipped[:_SKIPS_SHOWN]]
-        if len(skipped) > _SKIPS_SHOWN:
-            notes.append(f"{len(skipped):,} of {counts['found']:,} clips were left out. result.json names them all.")
+        counts, notes = self.info["clips"], skip_notes(self.info["skipped"])
         tested = self.predictions.drop_duplicates("clip")["maneuver"].value_counts()
         if rare := [name for name in MANEUVERS if tested.get(name, 0) < _FEW_CLIPS]:
             notes.append(f"Under {_FEW_CLIPS} test clips show {listed(rare, 'or')}: too few to trust their scores.")

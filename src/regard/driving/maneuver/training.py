@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from regard.data.results import StageProgress
+from regard.data.results import StageProgress, in_stage
 from regard.data.splits import Split
 from regard.driving.maneuver.design import BOTH, TIMES, Preset
 from regard.driving.maneuver.flow import colored
@@ -133,7 +133,7 @@ def train_fold(
             module = network.heads[stage]
         if stage == BOTH:
             module.branches["road"].load_state_dict(network.heads["road"].branches["road"].state_dict())
-        shown = progress and partial(progress, stage)
+        shown = in_stage(progress, stage)
         schedule, saved = preset.schedule(stage, len(task)), checkpoint.with_suffix(f".{stage}")
         history = fit(module, task, schedule, seed=seed, checkpoint=saved, progress=shown)
         histories.append(history.assign(stage=stage))

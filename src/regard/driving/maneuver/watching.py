@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 import torch
 
-from regard.data.files import save_arrays
+from regard.data.files import file_stamp, save_arrays, without_folders
 from regard.data.results import StageProgress
 from regard.data.seeds import digest
-from regard.data.video import without_folders
-from regard.driving.maneuver.clips import Clip, ClipSet
+from regard.data.video import SAME_TIME
+from regard.driving.maneuver.clips import ClipSet
 from regard.driving.maneuver.network import Anticipator
 from regard.driving.maneuver.senses import Senses, Source, frames_at, open_source
 from regard.driving.maneuver.timelines import SeenClips, Timeline, timeline_of
@@ -42,10 +42,14 @@ def watch(
                 raise RegardError(f"{clip.name} has no {lacking[0]} video.")
             rates = {stream: fps.get(stream) or found.fps.get(stream) for stream in design.streams}
             sources = {stream: open_source(clip.files[stream], stream, design.flow, rates[stream]) for stream in rates}
-            seen = _recalled(clip, sources, senses, flip, cache)
+            stamps = [file_stamp(file) for source in sources.values() for file in _files(source)]
+            saved = cache and cache / f"features-{digest(stamps)}.npz"
+            seen = _loaded(saved) if saved and saved.exists() else _seen(sources, senses, flip)
         except RegardError as error:
-            skipped[clip.name] = without_folders(str(error), clip.files.values())
+            skipped[clip.name] = without_folders(str(error), clip.files.values(), found.root)
         else:
+            if saved and not saved.exists():  # outside the try, as a full disk is no fault of the clip
+                save_arrays(saved, seen)
             content = " ".join(map(_content, sources.values()))
             shows_something = all(seen[f"{stream}_present"].any() for stream in design.streams)
             if shows_something and first_with.setdefault(content, clip.name) != clip.name:
@@ -80,16 +84,7 @@ def _content(source: Source) -> str:
         return digest([each.stat().st_size for each in _files(source)], file.read())
 
 
-def _recalled(
-    clip: Clip, sources: Mapping[str, Source], senses: Senses, flip: bool, cache: Path | None
-) -> Mapping[str, np.ndarray]:
-    if cache is None:
-        return _seen(sources, senses, flip)
-    files = [file for source in sources.values() for file in _files(source)]
-    stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
-    path = cache / f"features-{digest(clip.name, stamps)}.npz"
-    if not path.exists():
-        save_arrays(path, _seen(sources, senses, flip))
+def _loaded(path: Path) -> dict[str, np.ndarray]:
     with np.load(path) as arrays:
         return dict(arrays)
 
@@ -100,9 +95,9 @@ def _seen(sources: Mapping[str, Source], senses: Senses, flip: bool) -> dict[str
     arrays: dict[str, np.ndarray] = {}
     for stream, source in sources.items():
         times = source.last_time() - np.arange(design.steps)[::-1] / design.rate
-        frames = list(frames_at(source, times[times > -1e-3].clip(0)))
+        frames = list(frames_at(source, times[times > -SAME_TIME].clip(0)))
         before: list[Any] = [None] * (design.steps - len(frames))
-        if len(frames) < (times > -1e-3).sum():
+        if len(frames) < (times > -SAME_TIME).sum():
             raise RegardError(f"The last frames of {source.path} do not decode. Copy it again, or convert it to MP4.")
         if stream == "cabin":
             pixels = [frame.pixels for frame in frames]
