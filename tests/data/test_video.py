@@ -25,8 +25,10 @@ def number_of(pixels):
 
 def write(path, count=50, fps=25, codec="h264", stamps=None, sound_seconds=0, **options):
     with av.open(str(path), "w", options=options) as container:
-        stream = container.add_stream(codec, fps, options={"crf": "4"})
-        stream.height, stream.width, stream.bit_rate = 32, 48, 2_000_000
+        stream = container.add_stream(codec, fps, options={"crf": "4"} if codec == "h264" else {})
+        encoder = stream.codec_context
+        encoder.height, encoder.width, encoder.bit_rate = 32, 48, 2_000_000
+        container.metadata["title"] = "Fahrt nach Tubingen"
         sound = container.add_stream("mp2", 32000) if sound_seconds else None
         for number in range(count):
             frame = av.VideoFrame.from_ndarray(counter(number), "rgb24")
@@ -50,6 +52,14 @@ def test_every_container_gives_its_frames_in_order_and_on_time(tmp_path, suffix,
     assert [number_of(frame.pixels) for frame in frames] == list(range(50))
     assert [frame.time for frame in frames] == pytest.approx(np.arange(50) / 25, abs=1e-3)
     assert (video.fps, video.size, video.last_time()) == (25, (32, 48), pytest.approx(49 / 25))
+
+
+@pytest.mark.parametrize("suffix", ["avi", "mp4"])
+def test_a_title_that_is_not_utf_8_does_no_harm(tmp_path, suffix):
+    path = write(tmp_path / f"100%d.{suffix}")
+    assert b"Tubingen" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"Tubingen", "Tübingen".encode("latin-1")))
+    assert len(list(open_video(path).frames())) == 50
 
 
 @pytest.fixture(scope="module")

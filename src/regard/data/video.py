@@ -74,7 +74,7 @@ class Video:
             yield from ((at / self.fps, self.path / name) for at, name in enumerate(self.files))
             return
         with _opened(self.path) as (container, stream):
-            stream.thread_type = "AUTO"
+            stream.codec_context.thread_type = "AUTO"
             first, time = None, -1 / self.fps
             for packet in self._packets(container, stream):
                 for frame in packet.decode():
@@ -144,7 +144,7 @@ def _naming(frame: Path) -> Iterator[None]:
 def _opened(path: Path) -> Iterator[tuple[Any, Any]]:
     av = import_extra("av", "drive")
     try:
-        with av.open(str(path.resolve()), options=_OPTIONS, metadata_errors="ignore") as container:
+        with av.open(path.resolve(), options=_OPTIONS) as container:
             if not container.streams.video or not container.streams.video[0].codec_context:
                 raise RegardError(f"{path} holds no picture that FFmpeg can decode. Name a video file.")
             yield container, container.streams.video[0]
@@ -180,8 +180,9 @@ def _open_folder(path: Path, fps: float | None) -> Video:
 
 def _open_file(path: Path) -> Video:
     with _opened(path) as (container, stream):
-        if stream.width * stream.height > MAX_FRAME_PIXELS:
-            raise RegardError(f"{path} has frames of {stream.width}x{stream.height}, over the limit of 8K. Shrink it.")
+        codec = stream.codec_context
+        if codec.width * codec.height > MAX_FRAME_PIXELS:
+            raise RegardError(f"{path} has frames of {codec.width}x{codec.height}, over the limit of 8K. Shrink it.")
         first = next(container.decode(stream), None)
         if first is None:
             raise RegardError(f"{path} holds no frames. Copy or record it again.")

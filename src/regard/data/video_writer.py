@@ -22,13 +22,14 @@ def spare_source(source: Path, out: Path) -> None:
 def writing_video(path: Path, fps: float) -> Iterator[Callable[[np.ndarray], None]]:
     """Yield a function that adds an RGB or grey uint8 frame to an H.264 video. All take the size of the first."""
     av = import_extra("av", "drive")
-    with replacing(path) as draft, av.open(str(draft.resolve()), "w") as container:
+    with replacing(path) as draft, av.open(draft.resolve(), "w") as container:
         stream = container.add_stream("h264", Fraction(fps).limit_denominator(1001), options={"preset": "superfast"})
-        stream.pix_fmt = "yuv420p"  # what browsers play; it needs even sides
+        codec = stream.codec_context
+        codec.pix_fmt = "yuv420p"  # what browsers play; it needs even sides
 
         def add(pixels: np.ndarray) -> None:
-            if not stream.codec_context.is_open:
-                stream.height, stream.width = (side + side % 2 for side in pixels.shape[:2])
+            if not codec.is_open:
+                codec.height, codec.width = (side + side % 2 for side in pixels.shape[:2])
             frame = av.VideoFrame.from_ndarray(pixels, "gray" if pixels.ndim == 2 else "rgb24")
             container.mux(stream.encode(frame))
 
