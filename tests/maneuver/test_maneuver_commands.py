@@ -29,7 +29,7 @@ def test_fusion_beats_both_streams_where_each_holds_half_of_the_answer(fitted):
     assert accuracy["both"] >= 0.9
     assert 0.4 <= min(accuracy.values()) <= max(accuracy["cabin"], accuracy["road"]) <= 0.75
     assert fitted.at(-4)["accuracy"] <= 0.4  # nothing has happened yet
-    assert "20 simulated clips" in fitted.findings[0]
+    assert "40 simulated clips" in fitted.findings[0]
 
 
 def test_the_flow_predictor_beats_repeating_the_last_flow(fitted):

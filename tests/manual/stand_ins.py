@@ -35,7 +35,7 @@ CAPS = {
     "simulate_study": {"participants": PEOPLE},
     "simulate_teaching": {"concepts": 4, "seeds": 1},
     "train": {"epochs": 1, "size": SIDE, "seeds": 1},
-    "write_drives": {"per_class": 3},
+    "write_drives": {"per_class": 4},
     "write_shapes": {"per_class": 10, "size": SIDE},
 }
 _WAIVER = "\nwaive: {faithful: The model is random., power: The set is tiny.}\n"
