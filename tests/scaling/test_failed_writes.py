@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from scaling import launched
 from toys import random_images, random_maps
@@ -37,15 +38,24 @@ def leakage(shapes, out, **options):
     regard.leakage(shapes, out, maps={"m": random_maps(40)}, size=16, epochs=1, fractions=[0.5], imputer=[], **options)
 
 
+def concepts(shapes, out, **options):
+    regard.find_concepts(launched.model(), shapes, out, concepts=4, **options)
+
+
+def reader(shapes, out, seed=0, **options):
+    trial = {"prior": [0.5], "similarity": [0.8], "foil_similarity": [0.3], "response": [0.8 - seed / 10]}
+    regard.fit_reader(pd.DataFrame(trial), out, **options)
+
+
 def visible(folder):
     names = [path.relative_to(folder) for path in folder.rglob("*") if path.is_file()]
     return {name: (folder / name).read_bytes() for name in names if not name.parts[0].startswith(".")}
 
 
-@pytest.mark.parametrize("command", [audit, explain, train, retrain, leakage])
-def test_an_overwrite_that_fills_the_disk_keeps_the_old_result_and_the_new_work(shapes, tmp_path, monkeypatch, command):
-    command(shapes, tmp_path)
-    before, write_text = visible(tmp_path), Path.write_text
+def overwrite_on_a_full_disk(command, shapes, out, monkeypatch):
+    """Returns the files of the result that was to be replaced."""
+    command(shapes, out)
+    before, write_text = visible(out), Path.write_text
 
     def no_room_for_the_last_file(path, *content, **options):
         if path.name.endswith("result.json"):
@@ -54,7 +64,18 @@ def test_an_overwrite_that_fills_the_disk_keeps_the_old_result_and_the_new_work(
 
     with monkeypatch.context() as patch, pytest.raises(regard.RegardError, match="disk space"):
         patch.setattr(Path, "write_text", no_room_for_the_last_file)
-        command(shapes, tmp_path, seed=1, overwrite=True)
+        command(shapes, out, seed=1, overwrite=True)
+    return before
+
+
+@pytest.mark.parametrize("command", [concepts, reader])
+def test_an_overwrite_that_fills_the_disk_keeps_the_old_result(shapes, tmp_path, monkeypatch, command):
+    assert overwrite_on_a_full_disk(command, shapes, tmp_path, monkeypatch) == visible(tmp_path)
+
+
+@pytest.mark.parametrize("command", [audit, explain, train, retrain, leakage])
+def test_an_overwrite_that_fills_the_disk_keeps_the_old_result_and_the_new_work(shapes, tmp_path, monkeypatch, command):
+    before = overwrite_on_a_full_disk(command, shapes, tmp_path, monkeypatch)
     assert visible(tmp_path) == before
 
     steps = []
@@ -87,7 +108,7 @@ def test_a_swap_that_is_cut_short_passes_for_no_result_and_can_be_repeated(tmp_p
         write(tmp_path, "new")
     assert not (tmp_path / "result.json").exists()
     write(tmp_path, "new", overwrite=False)
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["a", "b", "result.json"]
+    assert {path.name for path in tmp_path.iterdir()} - {".lock"} == {"a", "b", "result.json"}
     assert {(tmp_path / name).read_text() for name in "ab"} == {"new"}
 
 

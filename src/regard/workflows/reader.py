@@ -38,7 +38,6 @@ def _claim(out: Folder | None, kind: str, files: list[str], overwrite: bool, inp
 
 
 def _write(folder: ResultFolder, tables: Mapping[str, pd.DataFrame], page: str) -> None:
-    folder.clear()
     for name, table in tables.items():
         folder.write_table(f"{name}.csv", table)
     write_text(folder.file(REPORT_FILE), page)
@@ -77,23 +76,24 @@ def fit_reader(
         inputs, reader = _names(trials=trials, drawings=drawings, maps=maps), Reader.of(fit)
         tables = [fit.predictions, fit.models.reset_index(), fit.fidelity, fit.hypotheses.reset_index()]
         named = dict(zip(_FIT_TABLES, tables, strict=True))
-        _write(folder, named, fit_page(fit, inputs.get("trials")))
-        if reader.has_drawings:
-            reader.save_drawings(folder.file(DRAWINGS_FILE))
         described = reader.describe()
         stimuli = described.pop("stimuli")
-        folder.finish(
-            **described,
-            lambda_uncorrected=fit.uncorrected_rate,
-            beats_prior=fit.beats_prior,
-            images=len(fit.trials),
-            findings=fit.findings,
-            notes=fit.notes,
-            **{name: named[name] for name in _FIT_TABLES[1:]},
-            inputs=inputs,
-            settings={"baseline": baseline, "treatment": treatment, "maps_geometry": maps_geometry},
-            stimuli=stimuli,
-        )
+        with staged(folder) as draft:
+            _write(draft, named, fit_page(fit, inputs.get("trials")))
+            if reader.has_drawings:
+                reader.save_drawings(draft.file(DRAWINGS_FILE))
+            draft.finish(
+                **described,
+                lambda_uncorrected=fit.uncorrected_rate,
+                beats_prior=fit.beats_prior,
+                images=len(fit.trials),
+                findings=fit.findings,
+                notes=fit.notes,
+                **{name: named[name] for name in _FIT_TABLES[1:]},
+                inputs=inputs,
+                settings={"baseline": baseline, "treatment": treatment, "maps_geometry": maps_geometry},
+                stimuli=stimuli,
+            )
     return fit
 
 
@@ -128,16 +128,17 @@ def predict_reader(
     if folder:
         inputs = _names(fit=fit, similarities=similarities) | {"maps": _names(**{str(k): v for k, v in named.items()})}
         examples = misleading_examples(prediction, reader, opened) if named else []
-        _write(folder, prediction.tables(), prediction_page(prediction, examples))
-        folder.finish(
-            **reader.rates(),
-            findings=prediction.findings,
-            notes=prediction.notes,
-            summary=prediction.summary.reset_index(),
-            comparisons=prediction.comparisons,
-            inputs=inputs,
-            settings={"maps_geometry": maps_geometry},
-        )
+        with staged(folder) as draft:
+            _write(draft, prediction.tables(), prediction_page(prediction, examples))
+            draft.finish(
+                **reader.rates(),
+                findings=prediction.findings,
+                notes=prediction.notes,
+                summary=prediction.summary.reset_index(),
+                comparisons=prediction.comparisons,
+                inputs=inputs,
+                settings={"maps_geometry": maps_geometry},
+            )
     return prediction
 
 

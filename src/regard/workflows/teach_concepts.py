@@ -15,6 +15,7 @@ from regard.data.framing import resample
 from regard.data.layouts import open_images
 from regard.data.results import REPORT_FILE, ResultFolder, StageProgress
 from regard.data.splits import with_saved_splits
+from regard.data.staging import staged
 from regard.nn.loading import resolve_model
 from regard.render.overlays import overlay
 from regard.render.page import Example
@@ -150,15 +151,6 @@ def find_concepts(
     )
     catalog, info = found.concepts.catalog, found.info()
     teacher = Teacher(found.concepts, folder=folder.path)
-    folder.clear()
-    for row, values in enumerate(found.activations.maps.astype(np.float32)):
-        photo = found.pictures(row)
-        shown = (photo, overlay(photo, resample(values, (photo.height, photo.width))))
-        for name, image in zip(teacher.picture_files(row), shown, strict=True):
-            save_jpeg(image, folder.file(name), 90)
-        if progress:
-            progress("Writing pictures", row + 1, len(catalog.ids))
-    found.concepts.save(folder.file(CONCEPTS_FILE))
     listing = {
         "image": catalog.ids,
         "picture": [teacher.picture_files(row)[0] for row in range(len(catalog.ids))],
@@ -166,9 +158,18 @@ def find_concepts(
         "true_label": catalog.classes[catalog.labels],
         "model_label": catalog.classes[catalog.predicted],
     }
-    folder.write_table("images.csv", pd.DataFrame(listing))
-    folder.write_table("concepts.csv", describe_concepts(found.concepts))
-    folder.write_table("concept_counts.csv", found.counts)
-    write_text(folder.file(REPORT_FILE), concepts_page(info, found.counts, found.gallery()))
-    folder.finish(seed=seed, **info)
+    with staged(folder) as draft:
+        for row, values in enumerate(found.activations.maps.astype(np.float32)):
+            photo = found.pictures(row)
+            shown = (photo, overlay(photo, resample(values, (photo.height, photo.width))))
+            for name, image in zip(teacher.picture_files(row), shown, strict=True):
+                save_jpeg(image, draft.file(name), 90)
+            if progress:
+                progress("Writing pictures", row + 1, len(catalog.ids))
+        found.concepts.save(draft.file(CONCEPTS_FILE))
+        draft.write_table("images.csv", pd.DataFrame(listing))
+        draft.write_table("concepts.csv", describe_concepts(found.concepts))
+        draft.write_table("concept_counts.csv", found.counts)
+        write_text(draft.file(REPORT_FILE), concepts_page(info, found.counts, found.gallery()))
+        draft.finish(seed=seed, **info)
     return teacher
