@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -82,6 +84,16 @@ def test_viewers_rows_may_alternate_and_clocks_may_restart(recording, screen, st
 def test_velocity_is_in_degrees_per_second():
     time = np.arange(100) * 4.0
     np.testing.assert_allclose(velocities(time, time * 0.03, time * 0.04, 4.0, IVT()), 50)
+
+
+@given(st.integers(1, 60), st.sampled_from([1, 3, 9]), st.sampled_from([1, 2, 7, 20]))
+def test_the_size_of_the_blocks_changes_nothing(block, median_samples, window_ms):
+    x, y = np.random.default_rng(block).normal(0, 0.02 * window_ms**0.5, (2, 300)).cumsum(axis=1)
+    ivt = IVT(median_samples=median_samples, window_ms=window_ms, merge_deg=0, min_duration_ms=0, settle_ms=0)
+    whole = detect_fixations(np.arange(300), x, y, ivt=ivt)
+    with patch("regard.gaze.ivt._SAMPLES_AT_ONCE", block):
+        pd.testing.assert_frame_equal(detect_fixations(np.arange(300), x, y, ivt=ivt), whole)
+    assert len(whole) > 1
 
 
 def test_merging_and_minimum_duration():

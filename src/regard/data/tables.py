@@ -24,7 +24,7 @@ TABLE_SUFFIXES = SPREADSHEET_SUFFIXES | {".csv", ".tsv", ".txt"}
 _SEPARATORS = ",;\t|"
 _ROWS_SEARCHED_FOR_HEADER = 50
 _TOP_CHARACTERS = 2**17 - 1  # under the csv module's limit for one cell
-_CELLS_AT_ONCE = 2_000_000
+_CELLS_AT_ONCE, _ROWS_AT_ONCE = 2_000_000, 2**17
 # A spreadsheet runs a cell that starts like this as a formula, unless an apostrophe comes first.
 _FORMULA = r"'*[=+\-@\t\r]"
 _ESCAPED = re.compile(f"^'({_FORMULA})")
@@ -186,7 +186,7 @@ class TableSource:
                     skip_blank_lines=False,
                     skipinitialspace=True,
                     low_memory=False,
-                    chunksize=max(1, _CELLS_AT_ONCE // width),
+                    chunksize=min(_CELLS_AT_ONCE // width, _ROWS_AT_ONCE),
                 ):
                     chunk.index += header.number + 2
                     for place in surplus:

@@ -81,8 +81,8 @@ def _with_position_unit(layout: Format, table: Table, setup: Setup) -> Format:
             raise RegardError(
                 f"{table.name} gives positions as {heading!r}, not in pixels. Convert them, or pass --coordinates."
             )
-        positions = table.cells[[role, role.replace("x", "y")]].abs().max(axis=1)
-        if not unit and (positions > 0).any() and positions[positions > 0].median() <= 1:
+        farthest = np.fmax(*(np.abs(table.numbers(axis, blank=True)) for axis in (role, role.replace("x", "y"))))
+        if not unit and np.count_nonzero(farthest > 1) < np.count_nonzero(farthest > 0) / 2:
             raise RegardError(
                 f"The positions in {table.name} lie between 0 and 1. Pass --coordinates fractions if they are "
                 "fractions of the screen or image, or --coordinates pixels."

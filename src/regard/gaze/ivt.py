@@ -10,6 +10,7 @@ from regard.errors import RegardError, check_count
 from regard.gaze.setup import check_amount
 
 _RESTART_MS = 100
+_SAMPLES_AT_ONCE = 2**15
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,6 +94,17 @@ def velocities(time: np.ndarray, x: np.ndarray, y: np.ndarray, step: float, ivt:
     return speed
 
 
+def _slow(time: np.ndarray, x: np.ndarray, y: np.ndarray, step: float, ivt: IVT) -> np.ndarray:
+    """Which samples of an unbroken stretch are under the threshold, in blocks that fit the processor's cache."""
+    margin = round(ivt.window_ms / step) + ivt.median_samples + 1
+    size, blocks = max(_SAMPLES_AT_ONCE, margin), []
+    for start in range(0, len(time), size):
+        around = slice(max(start - margin, 0), start + size + margin)
+        speed = velocities(time[around], x[around], y[around], step, ivt)
+        blocks.append(speed[start - around.start :][:size] < ivt.threshold_deg_s)
+    return np.concatenate(blocks)
+
+
 def _means(values: np.ndarray, first: np.ndarray, stop: np.ndarray) -> np.ndarray:
     """The mean of each values[first:stop]."""
     if not len(first):
@@ -118,7 +130,7 @@ def _detect(time: np.ndarray, tracks: list[np.ndarray], step: float, ivt: IVT) -
     runs = [np.empty(0, int)]
     for start, stop in zip(starts[stops - starts > 1], stops[stops - starts > 1], strict=True):
         part = slice(start, stop)
-        slow = velocities(time[part], tracks[0][part], tracks[1][part], step, ivt) < ivt.threshold_deg_s
+        slow = _slow(time[part], tracks[0][part], tracks[1][part], step, ivt)
         runs.append(start + np.flatnonzero(np.diff(slow, prepend=False, append=False)))
     first, stop = np.concatenate(runs).reshape(-1, 2).T
     if not len(first):

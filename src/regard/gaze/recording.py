@@ -27,7 +27,9 @@ class Recording:
 
 def mark_lost(x: np.ndarray, y: np.ndarray, valid: np.ndarray | bool = True) -> np.ndarray:
     """Positions shaped (2, N), NaN where lost. Many trackers write (0, 0) for that."""
-    return np.where(valid & np.isfinite(x + y) & ((x != 0) | (y != 0)), np.stack([x, y]), np.nan)
+    positions = np.stack([x, y], dtype=float)
+    positions[:, np.flatnonzero(~(valid & np.isfinite(x) & np.isfinite(y) & ((x != 0) | (y != 0))))] = np.nan
+    return positions
 
 
 def combine_eyes(left: np.ndarray | None, right: np.ndarray | None, eye: str | None, name: str) -> np.ndarray:
