@@ -43,6 +43,7 @@ nav:
       - From the papers to the code: papers.md
   - Benchmarks:
       - Speed and memory: benchmarks.md
+      - Every feature: feature-benchmarks.md
       - Gaze: gaze-benchmarks.md
       - Training: training-benchmarks.md
       - Retraining: retraining-benchmarks.md

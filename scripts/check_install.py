@@ -36,7 +36,7 @@ def check_demo(folder, regard):
 
 def check_server(folder, regard):
     for words in (
-        "data shapes --per-class 25 --size 64 -o shapes",
+        "data shapes shapes --per-class 25 --size 64",
         "train shapes --model test_resnet --no-pretrained --size 64 --epochs 1 -o model",
         "study init model shapes --template attention --count 12 -o study",
         "study check study -o bundle",

@@ -251,14 +251,14 @@ def bare_detector(images):
     def prepare(inputs, out):
         import torch
 
-        from regard.driving.attend.clips import DEFAULT_RATE
+        from regard.driving.maneuver.synthetic import FPS
         from suite.detector import build
 
         def work():
             if photos:
                 frames = photos()[0]
             else:
-                decoded = _frames(inputs.videos / "road.mp4", DEFAULT_RATE)
+                decoded = _frames(inputs.videos / "road.mp4", FPS)
                 frames = (torch.from_numpy(frame).permute(2, 0, 1) / 255 for frame in decoded)
             for frame in frames:
                 module(torch.nn.functional.interpolate(frame[None], (128, 128), mode="bilinear"))
