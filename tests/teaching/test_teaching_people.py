@@ -15,7 +15,7 @@ from regard.cli import app
 from regard.teaching.answers import read_answers
 from regard.teaching.diagnosis import describe_concepts, diagnose
 from regard.teaching.strategies import STRATEGIES
-from regard.teaching.teacher import Teacher, load_teacher
+from regard.teaching.teacher import Teacher, load_teacher, picture_names
 from regard.workflows.teach_lesson import write_lessons, write_questions
 
 
@@ -85,7 +85,7 @@ def test_labels_are_read_as_people_save_them(teacher, tmp_path, text):
     ("rows", "message"),
     [
         ("a/0.png,elk", "Line 2 .*'elk' is not one of the classes"),
-        ("x.png,ant", "Line 2 .*'x.png'.*picture-12"),
+        ("x.png,ant", "Line 2 .*'x.png'.*picture-[0-9]+"),
         ("a/0.png,", "no labels"),
     ],
 )
@@ -93,6 +93,12 @@ def test_bad_labels_are_named(teacher, tmp_path, rows, message):
     (tmp_path / "labels.csv").write_text(f"image,label\n{rows}\n")
     with pytest.raises(RegardError, match=message):
         read_answers(tmp_path / "labels.csv", teacher)
+
+
+def test_a_picture_keeps_its_name_whatever_other_images_there_are(teacher, monkeypatch):
+    assert picture_names(teacher.ids[::-3]) == teacher.picture_names[::-3]
+    monkeypatch.setattr("regard.teaching.teacher._PICTURE_NUMBERS", 30)
+    assert len(set(picture_names(teacher.ids[:30]))) == 30
 
 
 def test_a_saved_folder_teaches_without_torch(concept_folder):

@@ -10,7 +10,7 @@ import numpy as np
 
 from regard.data.keys import KeyIndex
 from regard.data.results import read_result
-from regard.data.seeds import stream
+from regard.data.seeds import digest, stream
 from regard.errors import RegardError, check_count, some_of
 from regard.teaching.classes import ClassNames
 from regard.teaching.concepts import CONCEPTS_FILE, Concepts
@@ -21,8 +21,24 @@ from regard.teaching.strategies import DEFAULT_STRATEGY, User, choose
 KIND = "teach concepts"
 DEFAULT_EXAMPLES, MAX_EXAMPLES = 8, 200
 _PEOPLE_AT_ONCE = 64
+_PICTURE_NUMBERS = 10**9
 
 Answers = Mapping[Any, Any]  # from an image's id to the class that a person gave it
+
+
+def picture_names(ids: Sequence[str]) -> list[str]:
+    """Names for people to see, since an id such as cat/1.jpg gives the answer away.
+
+    Each comes from its id, so a filled-in sheet still names the same images after others are added or removed.
+    """
+    owners: dict[int, str] = {}
+    for image in sorted(ids):
+        number = int(digest(image), 16) % _PICTURE_NUMBERS
+        while number in owners:
+            number = (number + 1) % _PICTURE_NUMBERS
+        owners[number] = image
+    names = {image: f"picture-{number}" for number, image in owners.items()}
+    return [names[image] for image in ids]
 
 
 class Teacher:
@@ -39,8 +55,7 @@ class Teacher:
         self.classes: list[str] = concepts.catalog.classes.tolist()
         self.ids: list[str] = concepts.catalog.ids.tolist()
         self.pool_images, self.test_images = ([self.ids[row] for row in part] for part in (rows, test))
-        # Names for people to see: an id such as cat/1.jpg, or a place in a set sorted by class, gives the answer away.
-        self.picture_names = [f"picture-{number}" for number in stream(0, "pictures").permutation(len(self.ids))]
+        self.picture_names = picture_names(self.ids)
         self._rows = {name: row for names in (self.picture_names, self.ids) for row, name in enumerate(names)}
         self._keys, self._names = KeyIndex(self.ids), ClassNames(self.classes)
 
@@ -52,7 +67,8 @@ class Teacher:
         if key not in self._rows:
             raise RegardError(
                 f"{str(image)!r} is not one of the images that these concepts were found for. Name an image by its "
-                f"path below the image folder, as in {self.ids[0]!r}, or as the questions do, as in 'picture-12'."
+                f"path below the image folder, as in {self.ids[0]!r}, or as the questions do, as in "
+                f"{self.picture_names[0]!r}. If it was asked about with other images, delete its row."
             )
         return self._rows[key]
 
