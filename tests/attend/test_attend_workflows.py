@@ -97,6 +97,19 @@ def test_evaluation_leaves_out_fitted_frames_and_takes_other_datasets(fitted, bd
     assert (other["images"]["test"], other["groups"]) == (18, 3) and other["cc"] > 0.8 and other["auc"] == 1
 
 
+def test_evaluation_keeps_the_sigma_of_fitting(fitted, options, tmp_path):
+    names = sorted(file.name for file in (fitted / "photos").rglob("*.png"))
+    gaze = pd.DataFrame({"image": names, "x": 20 + np.arange(len(names)) % 9, "y": 15, "duration_ms": 200})
+    fit = regard.fit_attention(fitted / "photos", gaze, tmp_path / "model", sigma_px=7, epochs=1, **options)
+
+    def evaluate(out, **sigma):
+        return regard.evaluate_attention(
+            tmp_path / "model", fitted / "photos", gaze, tmp_path / out, **sigma, **options
+        )
+
+    assert evaluate("same")["kl"] == fit["kl"] != evaluate("other", sigma_px=3)["kl"]
+
+
 def test_a_model_needs_its_own_detector(fitted, tmp_path):
     with pytest.raises(RegardError, match=r"squares, which it does not hold\. Pass --detector"):
         regard.load_attention(fitted / "model")

@@ -121,6 +121,20 @@ def test_a_folder_is_read_in_numeric_order(tmp_path):
         list(open_video(tmp_path, 8).frames())
 
 
+@pytest.mark.parametrize(
+    ("numbers", "gap"),
+    [([1, 2, 3, 5], "f3.png and f5.png"), ([0, 3, 9], "f3.png and f9.png"), ([0, 3, 6], ""), ([0, 333, 667, 1000], "")],
+)
+def test_a_gap_in_a_folders_numbers_is_named(tmp_path, numbers, gap):
+    for number in numbers:
+        Image.fromarray(counter(0)).save(tmp_path / f"f{number}.png")
+    if gap:
+        with pytest.raises(RegardError, match=f"lacks the frames between {gap}"):
+            open_video(tmp_path, 2)
+    else:
+        assert open_video(tmp_path, 2).seconds == len(numbers) / 2
+
+
 def test_a_phone_video_is_turned_upright(tmp_path):
     path = write(tmp_path / "phone.mp4", 3)
     data = bytearray(path.read_bytes())

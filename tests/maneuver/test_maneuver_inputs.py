@@ -190,6 +190,11 @@ def test_unusable_clips_are_named_and_the_rest_kept(network, drives, tmp_path):
     assert seen.skipped["straight/good"] == "straight/good is a copy of straight/copy."
 
 
+def test_streams_pair_however_their_accents_are_spelled(tmp_path):
+    touch(tmp_path / "cabin/straight/caf\u00e9.mp4"), touch(tmp_path / "road/straight/cafe\u0301.mp4")
+    assert [set(clip.files) for clip in open_clips(tmp_path).clips] == [{"cabin", "road"}]
+
+
 def test_a_full_disk_is_not_taken_for_a_damaged_clip(network, drives, tmp_path, monkeypatch):
     def full(*_):
         raise RegardError("The disk is full.")

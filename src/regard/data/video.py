@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -150,7 +151,8 @@ def _opened(path: Path) -> Iterator[tuple[Any, Any]]:
             yield container, container.streams.video[0]
     except av.FFmpegError as error:
         raise RegardError(
-            f"{path} is damaged, cut off or not a video ({error.strerror}). Copy it again, or convert it to MP4."
+            f"{path} is damaged, cut off, or not in MP4, MOV, AVI, MKV, WebM, MPEG or WMV format ({error.strerror}). "
+            "Copy it again, or convert it to MP4."
         ) from error
 
 
@@ -174,8 +176,22 @@ def _open_folder(path: Path, fps: float | None) -> Video:
     if fps is None:
         raise RegardError(f"{path} is a folder of frames, which does not say how fast they were taken. Pass --fps.")
     check_fps("--fps", fps)
+    _check_unbroken(path, files)
     with _naming(path / files[0]):
         return Video(path, fps, photo_shape(path / files[0]), len(files) / fps, files)
+
+
+def _check_unbroken(folder: Path, files: tuple[str, ...]) -> None:
+    """A frame's time comes from its place, so a gap in the numbering would move all later frames."""
+    numbered = [found for name in files if (found := re.fullmatch(r"(.*?)(\d+)\D*\.\w+", name))]
+    if len(numbered) < max(len(files), 3) or len({found[1] for found in numbered}) > 1:
+        return
+    steps = np.diff([float(found[2]) for found in numbered])
+    if (usual := np.quantile(steps, 0.5, method="lower")) and steps[at := steps.argmax()] > 1.5 * usual:
+        raise RegardError(
+            f"{folder} lacks the frames between {files[at]} and {files[at + 1]}. Extract them again, or renumber "
+            "the frames if none is missing."
+        )
 
 
 def _open_file(path: Path) -> Video:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from regard.data.framing import Shape
-from regard.data.results import REPORT_FILE, ResultFolder, StageProgress, in_stage
+from regard.data.results import REPORT_FILE, ResultFolder, StageProgress, in_stage, read_result
 from regard.data.splits import SPLITS_FILE
 from regard.data.staging import staged
 from regard.data.tables import read_table
@@ -97,7 +97,7 @@ def fit_attention(
         facts = {
             "images": {"name": footage.name, **{name: len(rows) for name, rows in parts.items()}},
             "validation": headline(summarize(*held, *cuts)),
-            "settings": {"schedule": asdict(schedule), "rate": footage.rate},
+            "settings": {"schedule": asdict(schedule), "rate": footage.rate, "sigma_px": sigma_px},
             "seed": seed,
             "gaze": footage.gaze,
             "skipped": skipped,
@@ -128,7 +128,8 @@ def evaluate_attention(
     folder, home = ResultFolder(out, "drive attend evaluate"), Path(model).expanduser()
     folder.claim(overwrite=overwrite, names=[REPORT_FILE, *TABLES])
     fitted = load_attention(home, detector=detector, device=device)
-    footage = open_footage(source, gaze, sigma_px, (fitted.head.design.rate or DEFAULT_RATE) if rate is None else rate)
+    rate = (fitted.head.design.rate or DEFAULT_RATE) if rate is None else rate
+    footage = open_footage(source, gaze, sigma_px, rate, read_result(home)["settings"]["sigma_px"])
     if split is not None or any(clip.split == "test" for clip in footage.clips):
         footage = footage.split(split or "test")
     store = FrameCache(cache, fitted.looker)

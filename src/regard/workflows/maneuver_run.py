@@ -99,6 +99,10 @@ def follow_maneuvers(
             notes.append(f"The cabin was cropped to {shares}, as in fitting. For another camera, pass --crop.")
         if max(source.seconds for source in sources.values()) > seconds + SAME_LENGTH_SECONDS:
             notes.append(f"Only the {seconds:.1f} s that both videos cover were followed.")
+        if (table["predicted"] == "").all():
+            notes.append(
+                f"Nothing was predicted: {' or '.join(videos.values())} is blank, or too short to show motion."
+            )
         table.attrs["notes"] = notes
         draft.finish(status="complete", **about, notes=notes, settings=settings, steps=len(table))
     return table

@@ -21,7 +21,7 @@ from regard.data.seeds import digest
 from regard.data.video import VIDEO_SUFFIXES, check_fps, check_same_length, open_video
 from regard.data.words import numeric_order
 from regard.errors import RegardError, UnreadableImageError, check_choice
-from regard.gaze import open_gaze
+from regard.gaze import GazeMaps, open_gaze
 from regard.gaze.heatmaps import same_proportions
 from regard.render.overlays import picture
 
@@ -62,7 +62,14 @@ class Footage(NamedTuple):
         return self._replace(clips=[clip for clip in self.clips if clip.split == split_name(name)])
 
 
-def open_footage(source: Any, gaze: Any = None, sigma_px: float | None = None, rate: float = DEFAULT_RATE) -> Footage:
+def open_footage(
+    source: Any,
+    gaze: Any = None,
+    sigma_px: float | None = None,
+    rate: float = DEFAULT_RATE,
+    fitted_sigma_px: float | None = None,
+) -> Footage:
+    """`fitted_sigma_px` is for fixations that get a sigma neither from `sigma_px` nor from their file."""
     check_fps("--rate", rate)
     path = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
     if path and path.suffix.lower() in VIDEO_SUFFIXES:
@@ -74,7 +81,7 @@ def open_footage(source: Any, gaze: Any = None, sigma_px: float | None = None, r
         if clips and gaze is not None:
             raise RegardError(f"{path} holds its own gaze maps. Leave --gaze out.")
     if not (path and clips):
-        return _photos(open_images(source), gaze, sigma_px)
+        return _photos(open_images(source), gaze, sigma_px, fitted_sigma_px)
     if sigma_px is not None:
         raise RegardError(f"The gaze maps of {path.name} are already drawn. Leave --sigma-px out.")
     return Footage(path.resolve().name, clips, rate)
@@ -84,12 +91,14 @@ def photo_bytes(images: ImageSet, position: int) -> np.ndarray:
     return np.asarray(picture(images.load(position).pixels))
 
 
-def _photos(images: ImageSet, gaze: Any, sigma_px: float | None) -> Footage:
+def _photos(images: ImageSet, gaze: Any, sigma_px: float | None, fitted_sigma_px: float | None) -> Footage:
     if gaze is None:
         raise RegardError(
             f"{images.name} is laid out neither as BDD-A nor as DR(eye)VE, so it needs people's gaze. Pass --gaze."
         )
     maps: Maps = open_gaze(gaze, images, sigma_px=sigma_px)
+    if isinstance(maps, GazeMaps) and not maps.given_sigma_px and maps.fixations.trials["sigma_px"].isna().all():
+        maps = GazeMaps(maps.fixations, maps.images, sigma_px=fitted_sigma_px, weight=maps.weight)
     located = maps.locate(images)
 
     def drawn(at: int) -> np.ndarray:

@@ -10,7 +10,7 @@ from regard.data.results import RESULT_FILE, read_result
 from regard.data.tables import read_table
 from regard.data.text_files import as_on_disk
 from regard.data.video import VIDEO_SUFFIXES
-from regard.data.words import numeric_order
+from regard.data.words import composed, numeric_order
 from regard.driving.maneuver.design import STREAMS, WHOLE_FRAME, Crop
 from regard.driving.maneuver.labels import label_of
 from regard.errors import RegardError, some_of
@@ -90,7 +90,7 @@ def _from_folders(root: Path) -> ClipSet:
             # Folders come first, so that a video replaces the frames that were extracted beside it.
             for entry in sorted(_visible(maneuver), key=Path.is_file):
                 if entry.is_dir() or entry.suffix.lower() in VIDEO_SUFFIXES | {".npy"}:
-                    stem = entry.name if entry.is_dir() else entry.stem
+                    stem = composed(entry.name if entry.is_dir() else entry.stem)
                     names.setdefault((label, stem), f"{maneuver.name}/{stem}")
                     files.setdefault((label, stem), {})[stream] = _video_in(entry)
     clips = [Clip(names[key], key[0], _recording(key[1]), files[key]) for key in sorted(files)]
