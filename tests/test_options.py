@@ -6,6 +6,7 @@ from typing import get_type_hints
 
 import pytest
 import typer.main
+from typer.testing import CliRunner
 
 import regard
 from regard.cli import app
@@ -70,6 +71,11 @@ def test_a_shared_option_has_one_type_spelling_and_meaning(name):
         for path, option in OPTIONS[name].items()
     }
     assert len(set(forms.values())) == 1, forms
+
+
+def test_the_help_shows_no_value_after_a_switch():
+    printed = CliRunner().invoke(app, ["drive", "attend", "run", "--help"]).output
+    assert "--overwrite" in printed and "bool" not in printed.lower()
 
 
 def test_a_meaning_has_one_name():

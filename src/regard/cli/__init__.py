@@ -52,7 +52,20 @@ _QUESTIONS: dict[str, dict[str, Any]] = {
 }
 
 
+def _unlabel_switches(command: Any, ctx: Any) -> None:
+    """Typer's help shows a switch as `--overwrite <bool>`, as if it took a value."""
+    for parameter in command.get_params(ctx):
+        if getattr(parameter, "is_flag", False):
+            parameter.metavar = ""
+    for inner in getattr(command, "commands", {}).values():
+        _unlabel_switches(inner, ctx)
+
+
 class _ByQuestion(TyperGroup):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _unlabel_switches(self, ctx)
+        return super().parse_args(ctx, args)
+
     def list_commands(self, ctx: Any) -> list[str]:
         """Typer would put the groups last."""
         return [name for commands in _QUESTIONS.values() for name in commands]

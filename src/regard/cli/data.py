@@ -20,7 +20,7 @@ app = typer.Typer(no_args_is_help=True, help="Write data to try regard on.")
 def shapes(
     out: Annotated[Path, typer.Argument(metavar="DIR", help="The folder to write.")],
     per_class: Annotated[int, shared("--per-class", "There are four.")] = 300,
-    size: Annotated[str, shared("--size", "One side.")] = "128",
+    size: Annotated[str, shared("--size", "They are drawn as squares with this side.")] = "128",
     seed: Seed = 0,
     overwrite: Overwrite = False,
 ) -> None:

@@ -160,7 +160,7 @@ def run(
     shares = table["predicted"].replace("", "no prediction").value_counts(normalize=True)
     print_table(["Prediction", "Share of the time"], ([name, f"{share:.0%}"] for name, share in shares.items()))
     say_findings([], table.attrs["notes"])
-    say(f"Wrote {len(table):,} predictions{'' if no_video else ' and an annotated video'} to {out}.")
+    say(f"Wrote the probabilities{'' if no_video else ' and an annotated video'} to {out}.")
 
 
 def drives(

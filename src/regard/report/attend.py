@@ -32,7 +32,10 @@ def roc_curves(objects: pd.DataFrame, model: dict[str, Any]) -> Figure:
             rows = objects if region == "all" else objects[objects["region"] == region]
             axes.set(title=title, xlabel="False alarms", xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
             axes.grid()
-            for name, (column, threshold) in maps.items() if rows["attended"].nunique() == 2 else ():
+            if rows["attended"].nunique() < 2:
+                axes.text(0.5, 0.5, "A curve needs both attended\nand unattended objects.", ha="center", va="center")
+                continue
+            for name, (column, threshold) in maps.items():
                 false, true, _ = roc_curve(rows["attended"], rows[column])
                 step = len(false) // _MOST_POINTS + 1
                 axes.plot([*false[::step], 1], [*true[::step], 1], **styles[name] | {"marker": ""}, label=name)
