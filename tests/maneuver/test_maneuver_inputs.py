@@ -191,7 +191,8 @@ def test_unusable_clips_are_named_and_the_rest_kept(network, drives, tmp_path):
 
 
 def test_streams_pair_however_their_accents_are_spelled(tmp_path):
-    touch(tmp_path / "cabin/straight/caf\u00e9.mp4"), touch(tmp_path / "road/straight/cafe\u0301.mp4")
+    touch(tmp_path / "cabin/straight/caf\u00e9.mp4")
+    touch(tmp_path / "road/straight/cafe\u0301.mp4")
     assert [set(clip.files) for clip in open_clips(tmp_path).clips] == [{"cabin", "road"}]
 
 

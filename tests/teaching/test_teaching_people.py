@@ -85,7 +85,7 @@ def test_labels_are_read_as_people_save_them(teacher, tmp_path, text):
     ("rows", "message"),
     [
         ("a/0.png,elk", "Line 2 .*'elk' is not one of the classes"),
-        ("x.png,ant", "Line 2 .*'x.png'.*picture-[0-9]+"),
+        ("x.png,ant", "Line 2 .*'x.png'.*picture-703503349"),
         ("a/0.png,", "no labels"),
     ],
 )

@@ -101,11 +101,7 @@ class Setup:
     def degrees(self, pixels: np.ndarray, axis: int, screen_side: float) -> np.ndarray:
         """Positions along one axis as angles from the screen's center, which the eyes face."""
         assert self.screen_mm and self.distance_mm
-        angles = pixels - screen_side / 2  # the steps below reuse this array, which may hold hours of samples
-        angles *= self.screen_mm[axis] / self.distance_mm / screen_side
-        np.arctan(angles, out=angles)
-        angles *= 180 / math.pi
-        return angles
+        return np.degrees(np.arctan((pixels / screen_side - 0.5) * (self.screen_mm[axis] / self.distance_mm)))
 
     def sigma_on_screen(self, screen_width: Any, px_per_degree: Any) -> Any:
         if self.screen_mm and self.distance_mm:

@@ -97,7 +97,12 @@ def _photos(images: ImageSet, gaze: Any, sigma_px: float | None, fitted_sigma_px
             f"{images.name} is laid out neither as BDD-A nor as DR(eye)VE, so it needs people's gaze. Pass --gaze."
         )
     maps: Maps = open_gaze(gaze, images, sigma_px=sigma_px)
-    if isinstance(maps, GazeMaps) and not maps.given_sigma_px and maps.fixations.trials["sigma_px"].isna().all():
+    if (
+        fitted_sigma_px
+        and isinstance(maps, GazeMaps)
+        and not maps.given_sigma_px
+        and maps.fixations.trials["sigma_px"].isna().all()
+    ):
         maps = GazeMaps(maps.fixations, maps.images, sigma_px=fitted_sigma_px, weight=maps.weight)
     located = maps.locate(images)
 
